@@ -1,0 +1,138 @@
+"""The decorator for every Numba function of the package, and the disk cache behind it.
+
+Numba's own cache raises when no folder is writable or a file is damaged, misses changes in other files, and loads
+the whole compiler before it reads anything. This one keeps a self-checking file for each signature and processor.
+Whatever goes wrong with it costs a compilation, never an error.
+"""
+
+import contextlib
+import hashlib
+import os
+import pickle
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar, overload
+
+import numba
+import numpy as np
+from numba.core import caching, serialize
+from numba.core.compiler import CompileResult
+from numba.core.dispatcher import Dispatcher
+from numba.core.runtime import rtsys
+from numba.misc.appdirs import AppDirs
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@overload
+def kernel(function: F, /) -> F: ...
+@overload
+def kernel(**options: Any) -> Callable[[F], F]: ...
+def kernel(function: Any = None, /, **options: Any) -> Any:
+    """Compile on first use: serial, without the GIL, with NumPy's arithmetic errors, cached. Options go to `njit`."""
+
+    def decorate(function: Any) -> Any:
+        compiled = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
+        if isinstance(compiled, Dispatcher):  # NUMBA_DISABLE_JIT leaves a plain function
+            vars(compiled)["_cache"] = _DiskCache(function, options)
+        return compiled
+
+    return decorate if function is None else decorate(function)
+
+
+def _digest(*parts: bytes) -> bytes:
+    return hashlib.sha256(b"\0".join(parts)).digest()
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError:
+        return b""
+
+
+def _kernel_sources() -> Iterator[bytes]:
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+        source = _read(path)
+        if b"@kernel" in source or b"@intrinsic" in source:
+            yield source
+
+
+# Taken at import, so that an upgrade under a running process cannot file old code under the new sources.
+_SOURCES = _digest(f"{sys.version} {numba.__version__} {np.__version__}".encode(), *_kernel_sources())
+
+
+def _constants(function: Any, seen: set[Any]) -> Iterator[bytes]:
+    """The globals that Numba freezes into a function and its callees. They may come from files without kernels."""
+    seen.add(function)
+    values = [function.__globals__.get(name) for name in function.__code__.co_names]
+    for value in values + [cell.cell_contents for cell in function.__closure__ or ()]:
+        if isinstance(value, Dispatcher) and value.py_func not in seen:
+            yield value.py_func.__code__.co_code
+            yield from _constants(value.py_func, seen)
+        elif isinstance(value, np.ndarray):
+            yield value.tobytes()
+        elif isinstance(value, int | float | str | bytes | tuple | np.generic):
+            yield repr(value).encode()
+
+
+def _folders(source: Path) -> Iterator[Path]:
+    """Numba's cache folders in its order, as far as the first writable one. Those before it can still be read."""
+    subfolder = caching.InTreeCacheLocator.get_suitable_cache_subpath(str(source))
+    folders = [source.parent / "__pycache__", Path(AppDirs("numba", appauthor=False).user_cache_dir, subfolder)]
+    if chosen := getattr(numba.config, "CACHE_DIR", ""):
+        folders.insert(0, Path(chosen, subfolder))
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+        yield folder
+        if os.access(folder, os.W_OK | os.X_OK):
+            return
+
+
+class _DiskCache(caching.NullCache):
+    """A file is a pickled compilation behind one digest, of the pickle and of all that it was compiled from."""
+
+    def __init__(self, function: Any, options: dict[str, Any]) -> None:
+        self._function = function
+        self._source = Path(function.__code__.co_filename)
+        self._stamp = _digest(_SOURCES, _read(self._source), repr(options).encode())
+
+    def _paths(self, signature: Any, codegen: Any) -> list[Path]:
+        if not self._source.is_file():
+            return []
+        checks = getattr(numba.config, "BOUNDSCHECK", None)
+        variant = _digest(repr((self._function.__qualname__, signature, codegen.magic_tuple(), checks)).encode())
+        name = f"{self._source.stem}.{self._function.__name__}.{sys.implementation.cache_tag}.{variant.hex()[:16]}.nbc"
+        return [folder / name for folder in _folders(self._source)]
+
+    def _seal(self, payload: bytes) -> bytes:
+        return _digest(self._stamp, *_constants(self._function, set()), payload) + payload
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        for path in self._paths(sig, target_context.codegen()):
+            content = _read(path)
+            payload = content[hashlib.sha256().digest_size :]
+            if content != self._seal(payload):
+                continue
+            # Machine code needs Numba's runtime but not its compiler, unless it hashes strings.
+            rtsys.initialize(target_context)
+            if b"_numba_hashsecret" in payload:
+                target_context.refresh()
+            with contextlib.suppress(ImportError, AttributeError):  # the pickle names something that has moved
+                return CompileResult._rebuild(target_context, *pickle.loads(payload))
+        return None
+
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        if cres.library.has_dynamic_globals or cres.lifted:  # these hold addresses that die with the process
+            return
+        for path in self._paths(sig, cres.codegen)[-1:]:
+            draft = path.with_suffix(f".{os.getpid()}.{threading.get_ident()}.tmp")
+            try:
+                draft.write_bytes(self._seal(serialize.dumps(cres._reduce())))
+                draft.replace(path)
+            except OSError:
+                with contextlib.suppress(OSError):
+                    draft.unlink()

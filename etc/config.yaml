@@ -1,0 +1,96 @@
+# Every setting of knn-milter, at its default. Relative paths start from this file's folder.
+
+# The service that the mail server talks to.
+milter:
+  # `unix:/path` or `inet:host:port`.
+  socket: "unix:/run/knn-milter/milter.sock"
+  # Permissions of a unix socket, in octal.
+  socket_mode: "0660"
+  # Worker processes.
+  workers: 2
+
+# Authentication-Results headers are believed only if they start with one of these names.
+authserv_ids: []
+
+# The folder that holds the examples and the models.
+state_dir: "/var/lib/knn-milter"
+
+# Which rules run.
+rules:
+  # Rule files of your own, read after the built-in rules.
+  files: []
+  # Names of rules that never run.
+  disabled: []
+  # Names of rules that the nightly job never retires.
+  pinned: []
+
+# The classifier.
+model:
+  # `learned`, or `paper` for the far less accurate classifier of Smithrud, McElroy and Andonie: 63 attributes
+  # and Euclidean distance. A change takes effect at the next `maintain`.
+  classifier: "learned"
+  # Neighbours that vote. null: 15, or 3 for `paper`.
+  k: null
+  # The vote that makes a message spam. null: set each night from your mail, or 0.7 for `paper`.
+  theta: null
+  # The share of ham that an automatic theta may flag.
+  false_positive_rate: 0.001
+  # Examples of each class that it takes to fit a model.
+  min_examples: 20
+
+# The search for neighbours.
+engine:
+  # `cpu`, `cuda`, or `auto` to use a GPU if there is one and the references are many.
+  backend: "auto"
+  # The GPUs that share the references, by number. Empty: the first.
+  devices: []
+
+# The `maintain` command.
+nightly:
+  # `local`, or `spark` (needs the extra [spark] and Java).
+  engine: "local"
+  # The URL of Spark's master.
+  spark_master: "local[*]"
+  # Seeds every random choice, so that the same examples give the same model.
+  seed: 0
+  # Weights are fitted on this many of the newest examples; older ones can still be references.
+  fit_examples: 50000
+  # Generations kept for `rollback`.
+  generations: 4
+  # Pruning by information gain and cost.
+  prune:
+    # Whether rules, attributes and hashed features are pruned at all.
+    enabled: true
+    # A rule with more information gain stays, whatever it costs.
+    keep_gain: 0.002
+    # A rule, attribute or hashed feature with less is dropped.
+    drop_gain: 1e-09
+    # A rule whose value metric is below this retires.
+    min_value: -0.005
+    # A rule or attribute is dropped if the held-out entropy, in bits, falls by more than this without it.
+    min_entropy_fall: 0.0
+  # The choice of references among the examples.
+  condense:
+    # CFKNN in `rounds` with a falling threshold, `serial` with a fixed one, or `none`.
+    form: "rounds"
+    # The entropy threshold of the first round.
+    first_alpha: 0.95
+    # Thresholds for the last round, or for `serial`: the first that loses no accuracy wins.
+    last_alphas: [0.7, 0.5, 0.3]
+    # Rounds.
+    rounds: 5
+    # Examples of each class to start from.
+    seeds: 100
+    # No more are chosen, which bounds the cost of a message.
+    max_references: 20000
+  # How long examples are kept.
+  retention:
+    # Beyond this the oldest examples are dropped, corrections last.
+    max_examples: 1000000
+    # Examples learned longer ago than this are dropped, except corrections.
+    max_age_days: 3650
+
+# The `imap` command.
+imap:
+  # The IMAP server.
+  host: ""

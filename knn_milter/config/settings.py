@@ -1,0 +1,19 @@
+"""The top level of the settings file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from knn_milter.config.imap import Imap
+from knn_milter.config.learning import Engine, Model, Nightly, Rules
+from knn_milter.config.schema import setting
+from knn_milter.config.serving import Serving
+
+
+@dataclass(frozen=True)
+class Config(Serving):
+    state_dir: Path = setting(Path("/var/lib/knn-milter"), "The folder that holds the examples and the models.")
+    rules: Rules = setting(Rules(), "Which rules run.")
+    model: Model = setting(Model(), "The classifier.")
+    engine: Engine = setting(Engine(), "The search for neighbours.")
+    nightly: Nightly = setting(Nightly(), "The `maintain` command.")
+    imap: Imap = setting(Imap(), "The `imap` command.")

@@ -1,0 +1,17 @@
+"""A verdict: plain values only, so that it can cross from one thread or process to another."""
+
+from typing import Literal, NamedTuple
+
+REQUIRED = 5.0  # the score of a vote that equals theta
+
+Label = Literal["spam", "unsure", "ham"]
+
+
+class Verdict(NamedTuple):
+    id: str
+    verdict: Label
+    score: float  # REQUIRED or more exactly when the verdict is spam
+    vote: float
+    theta: float
+    reason: str  # vote, unfamiliar, near-copy, untrained or gtube; the policy adds its own
+    rules: tuple[str, ...]

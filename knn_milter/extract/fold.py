@@ -1,0 +1,124 @@
+"""Plain UTF-8 from text that was dressed up to get past a filter, leaving honest text in any script as it is."""
+
+import unicodedata
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knn_milter.extract.content import Fact
+from knn_milter.knn.jit import kernel
+
+Bytes = NDArray[np.uint8]
+
+_INVISIBLE, _LOOKALIKES = int(Fact.INVISIBLE_CHARACTERS), int(Fact.LOOKALIKES)
+# In the table, 0 keeps a character, an ASCII code replaces it, and _TWIN + code replaces it only in a Latin word.
+_DROP, _TWIN = 1, 128
+_TWINS = (
+    "аaсcԁdеeһhіiјjкkоoрpԛqѕsԝwхxуyАAВBСCЕEНHІIЈJКKМMОOРPЅSТTХXУY"  # Cyrillic
+    "αaιiκkνvοoρpυuΑAΒBΕEΖZΗHΙIΚKΜMΝNΟOΡPΤTΥYΧX"  # Greek
+    "օoսuոnɡgɑa"
+)
+
+
+def _table() -> Bytes:
+    table = np.zeros(0x20000, np.uint8)
+    for first, last in ((0x2102, 0x2131), (0x24B6, 0x24E9), (0xFF10, 0xFF5A), (0x1D400, 0x1D7FF), (0x1F130, 0x1F149)):
+        for code in range(first, last + 1):
+            plain = unicodedata.normalize("NFKC", chr(code))
+            if len(plain) == 1 and plain.isascii() and plain.isalnum():
+                table[code] = ord(plain)
+    for twin, plain in zip(_TWINS[::2], _TWINS[1::2], strict=True):
+        table[ord(twin)] = _TWIN + ord(plain)
+    table[[0x85, 0xA0, *range(0x2000, 0x200B), 0x2028, 0x2029, 0x202F, 0x205F, 0x2800, 0x3000, 0x3164]] = ord(" ")
+    table[[0xAD, 0x34F, 0x61C, 0x180E, *range(0x200B, 0x2010), *range(0x202A, 0x202F), 0xFEFF]] = _DROP
+    table[0x2060:0x2070] = _DROP
+    table[[0x2018, 0x2019]] = ord("'")
+    return table
+
+
+TABLE = _table()
+
+
+@kernel(inline="always")
+def is_letter(byte: int) -> bool:
+    return 97 <= (byte | 32) <= 122
+
+
+@kernel(inline="always")
+def _code_at(text: Bytes, at: int, end: int) -> tuple[int, int]:
+    """The character that starts at a byte above 127, and its length."""
+    lead = np.int64(text[at])
+    size = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
+    if lead < 0xC0 or at + size > end:
+        return 0xAD, 1  # a character cut short by a limit vanishes
+    code = lead & (0x7F >> size)
+    for i in range(1, size):
+        code = code << 6 | (text[at + i] & 63)
+    return int(code), size
+
+
+@kernel
+def _in_latin_word(text: Bytes, at: int, end: int, table: Bytes, after_letter: bool) -> bool:
+    """Whether the look-alikes at `at` touch a Latin letter, with no other letter of their own script next to them."""
+    for _ in range(24):
+        if at >= end or text[at] < 128:
+            return after_letter or (at < end and is_letter(text[at]))
+        code, size = _code_at(text, at, end)
+        action = table[code] if code < len(table) else 0
+        if action < _TWIN and action != _DROP:
+            return after_letter and not 0x370 <= code < 0x590
+        at += size
+    return False
+
+
+@kernel
+def fold(text: Bytes, end: int, table: Bytes, lines: bool, out: Bytes) -> tuple[int, int]:
+    """Write the folded `text[:end]` to `out`, which may be the same array. Returns its length and the facts found.
+
+    A run of white space becomes one space, or one line end if it holds one and `lines` is set.
+    """
+    at = size = facts = 0
+    last, foreign = 10, False
+    while at < end:
+        byte = np.int64(text[at])
+        if byte < 128:
+            at += 1
+        else:
+            code, width = _code_at(text, at, end)
+            byte = table[code] if code < len(table) else _DROP if 0xE0000 <= code < 0xE01F0 else 0
+            if byte >= _TWIN:
+                latin = not foreign and _in_latin_word(text, at, end, table, is_letter(last))
+                byte = byte - _TWIN if latin else 0
+                facts |= _LOOKALIKES if latin else 0
+            elif byte > 64 and not 0xFF00 <= code < 0xFFF0 and code > 0x2200:  # CJK text has full-width letters
+                facts |= _LOOKALIKES
+            joins_script = byte == _DROP and code in (0x200C, 0x200D) and last >= 128  # emoji, Persian, Indic
+            if byte == 0 or joins_script:
+                for i in range(width):
+                    out[size + i] = text[at + i]
+                at, size, last, foreign = at + width, size + width, 128, 0x370 <= code < 0x590
+                continue
+            at += width
+            if byte == _DROP:
+                if code != 0xAD and is_letter(last) and at < end and is_letter(text[at]):
+                    facts |= _INVISIBLE
+                continue
+        foreign = False
+        if byte > 32:
+            out[size] = last = byte
+            size += 1
+        elif byte == 10 and lines:
+            size -= last == 32
+            if last != 10:
+                out[size] = last = 10
+                size += 1
+        elif last > 32 and byte != 0:
+            out[size] = last = 32
+            size += 1
+    return size - (last == 32), facts
+
+
+def folded(text: bytes, lines: bool = False) -> tuple[bytes, int]:
+    out = np.empty(len(text), np.uint8)
+    size, facts = fold(text, len(text), TABLE, lines, out)
+    return out[:size].tobytes(), facts

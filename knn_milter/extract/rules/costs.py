@@ -1,0 +1,40 @@
+"""What each rule costs. One scan serves all patterns and hides their shares, so each is timed alone."""
+
+import time
+from collections.abc import Sequence
+
+from knn_milter.extract.content import Content
+from knn_milter.extract.rules.rule import Rule, with_operands
+from knn_milter.extract.rules.scanner import Scanner, scanners
+from knn_milter.extract.rules.sections import lay_out
+
+_SAMPLE = 256
+_ROUNDS = 7
+
+
+def rule_costs(rules: Sequence[Rule], contents: Sequence[Content]) -> dict[str, float]:
+    """CPU seconds a message. A meta rule costs what its operands cost; a fact is found anyway and costs nothing."""
+    scanned = [rule for rule in rules if rule.patterns]
+    count = min(len(contents), _SAMPLE)
+    buffers = [lay_out(contents[place * len(contents) // count]) for place in range(count)]
+    own: dict[str, float] = {}
+    if scanned and buffers:
+        alone = scanners([[(0, pattern) for pattern in rule.patterns] for rule in scanned])
+        # Noise only ever adds, so take the least of several rounds, spread out so that a burst spoils few.
+        rounds = [[_seconds(scanner, buffers) for scanner in alone] for _ in range(_ROUNDS)]
+        overhead = min(_seconds(alone[0], [b""] * count) for _ in range(_ROUNDS))
+        for rule, times in zip(scanned, zip(*rounds, strict=True), strict=True):
+            own[rule.name] = max(min(times) - overhead, 0.0) / count
+    return {rule.name: sum(own.get(part.name, 0.0) for part in with_operands([rule], rules)) for rule in rules}
+
+
+def _ignore(number: int, start: int, end: int, flags: int, context: None) -> None:
+    pass
+
+
+def _seconds(scanner: Scanner, buffers: list[bytes]) -> float:
+    scan = scanner.scan
+    start = time.thread_time()
+    for buffer in buffers:
+        scan(buffer, _ignore)
+    return time.thread_time() - start

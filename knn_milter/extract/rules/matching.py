@@ -1,0 +1,66 @@
+"""Which rules a message fires."""
+
+import functools
+import operator
+from collections.abc import Sequence
+
+from knn_milter.errors import UserError
+from knn_milter.extract.content import Content
+from knn_milter.extract.rules.expression import evaluate
+from knn_milter.extract.rules.rule import NO_RULES_FIRED, Rule, with_operands
+from knn_milter.extract.rules.scanner import scanners
+from knn_milter.extract.rules.sections import lay_out
+
+_REMEMBERED = 4096  # combinations of hits; most mail repeats an earlier one
+
+
+class RuleSet:
+    """Rules ready to run, for one thread at a time. A retired rule runs only as an operand, and never shows."""
+
+    def __init__(self, rules: Sequence[Rule], retired: frozenset[str] = frozenset()) -> None:
+        live = [rule for rule in rules if rule.pinned or rule.name not in retired]
+        running = with_operands(live, rules)
+        self._order = {rule.name: place for place, rule in enumerate(live)}
+        self._spam = frozenset(rule.name for rule in live if not rule.ham)
+        self._facts = [(rule.name, rule.fact) for rule in running if rule.fact]
+        self._fact_mask = functools.reduce(operator.or_, (fact for _, fact in self._facts), 0)
+        self._metas = [(rule.name, rule.meta) for rule in running if rule.meta is not None]
+        scanned = [rule for rule in running if rule.patterns]
+        self._scanned = [rule.name for rule in scanned]
+        patterns = [(number, pattern) for number, rule in enumerate(scanned) for pattern in rule.patterns]
+        try:
+            self._scan = scanners([patterns])[0].scan if patterns else None
+        except ValueError as error:
+            raise UserError(f"rules: the patterns do not compile together: {error}; simplify or disable some") from None
+        self._conclusions: dict[tuple[int, int], tuple[str, ...]] = {}
+
+    def match(self, content: Content) -> tuple[str, ...]:
+        """The names of the rules that fire, in the order in which they were loaded."""
+        hits = 0
+
+        def report(number: int, start: int, end: int, flags: int, context: None) -> None:
+            nonlocal hits
+            hits |= 1 << number
+
+        if self._scan:
+            self._scan(lay_out(content), report)
+        key = hits, int(content.facts) & self._fact_mask
+        names = self._conclusions.get(key)
+        if names is None:
+            if len(self._conclusions) >= _REMEMBERED:
+                self._conclusions.clear()
+            names = self._conclusions[key] = self._conclude(*key)
+        return names
+
+    def _conclude(self, hits: int, facts: int) -> tuple[str, ...]:
+        fired = {name for name, fact in self._facts if facts & fact}
+        while hits:
+            number = hits.bit_length() - 1
+            fired.add(self._scanned[number])
+            hits ^= 1 << number
+        for name, expression in self._metas:
+            if evaluate(expression, fired):
+                fired.add(name)
+        if fired.isdisjoint(self._spam):
+            fired.add(NO_RULES_FIRED)
+        return tuple(sorted(fired & self._order.keys(), key=self._order.__getitem__))

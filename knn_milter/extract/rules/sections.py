@@ -1,0 +1,138 @@
+"""One buffer for all patterns, and the rewriting that keeps each pattern inside its own part of it.
+
+The buffer has a line for each header, link and attachment, and one for the text. We write the first byte of every
+line, a tag, so mail cannot forge one. A pattern is tied to its tag, and none of its atoms can match a line end.
+"""
+
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+
+from knn_milter.extract.content import Content
+
+BODY, LINK, ATTACHMENT = r"\A", r"\n\x02", r"\n\x03"
+
+_TOKEN = re.compile(r"\[\^?\]?(?:\\.|\[:\w+:\]|[^\]\\])*\]|\\x[0-9a-fA-F]{2}|\\.|\(\?-?i[:)]|\(\?:|\([?*].?|.", re.S)
+_CASE_SWITCHES = ("(?i)", "(?-i)")
+_OPENERS = ("(", "(?:", "(?i:", "(?-i:")
+_REWRITTEN = {r"\A": "^", r"\Z": "$", r"\z": "$", r"\s": r"[^\S\n]", r"\W": r"[^\w\n]", r"\D": r"[^\d\n]"}
+_NEVER = r"(?:\n\n)"  # a tag follows every line end but the last
+
+
+def lay_out(content: Content) -> bytes:
+    """The buffer that patterns scan."""
+    head, _, text, links, attachments, _, _ = content
+    pieces = [text.replace(b"\n", b" ")]
+    for start, lines in ((b"\n\x01", head), (b"\n\x02", links), (b"\n\x03", attachments)):
+        if lines:
+            pieces += start, lines.rstrip(b"\n").replace(b"\n", start)
+    pieces.append(b"\n")
+    return b"".join(pieces)
+
+
+def header(name: str) -> str:
+    """The section that is a header's value."""
+    if not re.fullmatch(r"[!-9;-~]+", name):
+        raise ValueError(f"{name!r} is not a header's name; write it without a colon or spaces")
+    return rf"\n\x01{re.escape(name)}: "
+
+
+def confine(pattern: str, section: str) -> str:
+    """The pattern for Hyperscan, to be compiled caseless and multi-line. Raises ValueError with the cause."""
+    wide = not pattern.isascii()
+    tokens = [_confined_token(token, wide) for token in _TOKEN.findall(pattern)]
+    branches = []
+    switch = ""
+    for branch in _branches(tokens):
+        if "^" in branch:
+            branches.append(f"{section}(?:{switch}{''.join('(?:)' if token == '^' else token for token in branch)})")
+        if next((token for token in branch if token not in _CASE_SWITCHES), "") != "^":
+            branches.append(f"{section}.*(?:{switch}{''.join(_NEVER if token == '^' else token for token in branch)})")
+        switch = "".join(
+            [switch, *(token for depth, token in _depths(branch) if not depth and token in _CASE_SWITCHES)]
+        )
+    return ("(*UTF8)" if wide else "") + "|".join(branches)
+
+
+def matches_everything(pattern: str) -> bool:
+    """Whether it matches the empty string with no anchor, as a stray `|` makes it."""
+    tokens = (_REWRITTEN.get(token, token) for token in _TOKEN.findall(pattern))
+    plain = "".join("x" if token in ("^", "$") or token[0] in "[\\" else token for token in tokens)
+    try:
+        return bool(re.fullmatch(re.sub(r"\(\?-?i\)", "", plain), ""))
+    except (re.error, OverflowError, RecursionError):  # Hyperscan will name the cause
+        return False
+
+
+def _depths(tokens: list[str]) -> Iterator[tuple[int, str]]:
+    depth = 0
+    for token in tokens:
+        depth += (token in _OPENERS) - (token == ")")
+        if depth < 0:
+            raise ValueError(r"has a `)` with no `(`; write \) for the character")
+        yield depth, token
+    if depth:
+        raise ValueError(r"has a `(` with no `)`; write \( for the character")
+
+
+def _branches(tokens: list[str]) -> list[list[str]]:
+    """The outermost alternatives. Checks that nothing can come before a `^`."""
+    branches: list[list[str]] = [[]]
+    leading, groups = True, [True]
+    for depth, token in _depths(tokens):
+        if token == "|" and not depth:
+            branches.append([])
+        else:
+            branches[-1].append(token)
+        if token in _OPENERS:
+            groups[depth:] = [leading]
+        elif token == "|":
+            leading = groups[depth]
+        elif token == "^" and not leading:
+            raise ValueError(r"has a `^` after its start; write \^ for the character")
+        elif token not in _CASE_SWITCHES:
+            leading = False
+    return branches
+
+
+def _confined_token(token: str, wide: bool) -> str:
+    if token in _REWRITTEN:
+        return _REWRITTEN[token]
+    if token.lower() in ("\n", "\\\n", r"\x0a") or token == r"\n":
+        raise ValueError("holds a line end, but a pattern sees one line; write a space, and start a YAML block with >-")
+    if token == "[" or token == "\\":
+        raise ValueError(rf"has an unfinished `{token}`; write \{token} for the character")
+    if token[0] == "[":
+        return _confined_class(token, wide)
+    if token[0] == "(" and token not in _OPENERS + _CASE_SWITCHES:
+        raise ValueError(f"`{token}` is not supported; instead of look-around, combine two rules in a meta rule")
+    if token[0] == "\\" and len(token) == 2 and token[1].isalnum() and token[1] not in "bBdSwt":
+        raise ValueError(f"`{token}` is not supported" + ": it is a back-reference" * token[1].isdigit())
+    return token
+
+
+def _confined_class(token: str, wide: bool) -> str:
+    """The class less the line end. Only escapes and control characters can bring one into a positive class."""
+    negated = token[1] == "^"
+    if re.search(r"\[[:=.]\w+[:=.]\]", token):
+        raise ValueError(f"{token}: POSIX classes are not supported; write [a-z], \\d or the like")
+    if not re.search(r"\\[^\Wdw]|[\x00-\n]", token) and not token.startswith(("[^]", "[^-")):
+        return rf"[^\n{token[2:]}" if negated else token
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of `[[` and `--`, which Python may one day read otherwise
+            listed = re.compile(
+                f"[{token[1 + negated :].replace('^', chr(92) + '^', token[1 + negated] == '^')}+", re.A
+            )
+    except re.error as error:
+        raise ValueError(f"{token}: {error.msg}") from None
+    alphabet = "".join(map(chr, range(sys.maxunicode + 1 if wide else 256)))
+    spans = [match.span() for match in listed.finditer(alphabet)]
+    if negated:
+        spans.append((10, 11))
+    else:
+        spans = [part for low, high in spans for part in ((low, min(high, 10)), (max(low, 11), high))]
+    ranges = "".join(rf"\x{{{low:x}}}-\x{{{high - 1:x}}}" for low, high in spans if low < high)
+    if not ranges:
+        raise ValueError(f"{token} holds only a line end, but a pattern sees one line")
+    return f"[{'^' * negated}{ranges}]"

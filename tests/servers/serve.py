@@ -1,0 +1,53 @@
+"""`knn-milter serve` in a process of its own."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+from tests.servers.process import Server
+
+COMMAND = (sys.executable, "-m", "knn_milter")
+
+
+class Serve(Server):
+    """`settings` are those of the config file. The store and the socket are temporary unless they name others.
+
+    `options` go to subprocess.Popen: `env`, `umask`, `cwd` and so on.
+    """
+
+    def __init__(self, settings: dict | None = None, command=COMMAND, **options) -> None:
+        self.settings, self.command, self.options = settings or {}, command, options
+
+    def start(self) -> None:
+        self.configure(self.settings)
+        kind, _, place = self.socket.partition(":")
+        address = place if kind == "unix" else int(place.rpartition(":")[2])
+        # The first start compiles the kernels and the rules.
+        self.spawn([*self.command, "-c", self.config, "serve"], address, timeout=300, **self.options)
+
+    def configure(self, settings: dict) -> None:
+        """Rewrite the config file. A running milter reads it on SIGHUP."""
+        self.settings = settings
+        milter = {"socket": f"unix:{self.folder}/milter.sock", "socket_mode": "0666"} | settings.get("milter", {})
+        self.socket: str = milter["socket"]
+        self.state_dir = Path(settings.get("state_dir", self.folder / "state"))
+        whole = settings | {"state_dir": str(self.state_dir), "milter": milter}
+        self.config = self.write("config.yaml", yaml.safe_dump(whole))
+
+    def run(self, *arguments, input: bytes = b"", check: bool = True) -> subprocess.CompletedProcess:
+        """Another command with the same config. With `check`, it must exit 0, or 1 for spam."""
+        command = [*self.command, "-c", self.config, *arguments]
+        done = subprocess.run(command, input=input, capture_output=True, cwd=self.options.get("cwd"))
+        assert not check or (done.returncode in (0, 1) and b"Traceback" not in done.stderr), done.stderr.decode()
+        return done
+
+    def learn(self, spam: list[bytes] = (), ham: list[bytes] = ()) -> None:
+        """Teach these messages in one `learn --index`."""
+        folder, lines = self.make_folder("examples"), []
+        for label, messages in (("spam", spam), ("ham", ham)):
+            for number, raw in enumerate(messages):
+                (folder / f"{label}-{number}").write_bytes(raw)
+                lines.append(f"{label} {label}-{number}\n")
+        self.run("learn", "--index", self.write("examples/index", "".join(lines)))

@@ -6,11 +6,64 @@ milter:
   socket: "unix:/run/knn-milter/milter.sock"
   # Permissions of a unix socket, in octal.
   socket_mode: "0660"
+  # The group of a unix socket. Empty: the one that a new file in its folder gets.
+  socket_group: ""
   # Worker processes.
   workers: 2
+  # Seconds after which a message is accepted without a verdict.
+  deadline: 10.0
+  # Connections that one worker scans. Mail on further ones is only marked.
+  max_connections: 1000
+  # Recipients whose settings count. Mail to more gets headers but no action.
+  max_recipients: 1000
+  # Write X-Knn-* headers, leave X-Spam-* headers alone and take no action.
+  shadow: false
+  # Mail from clients that logged in passes untouched.
+  skip_authenticated: true
+  # Mail from these networks passes untouched.
+  skip_networks: []
+  # `host:port` for Prometheus metrics, such as 127.0.0.1:9830. Empty: off.
+  metrics: ""
+
+# What happens to spam besides getting headers.
+actions:
+  # Put before the subject of spam, such as "[SPAM]". Empty: nothing.
+  subject_tag: ""
+  # Spam with this score or more is held in the queue. null: none.
+  hold_score: null
+  # Spam with this score or more is refused. null: none.
+  reject_score: null
 
 # Authentication-Results headers are believed only if they start with one of these names.
 authserv_ids: []
+
+# Mail that is always ham. An address or domain needs aligned DKIM, SPF or DMARC (see authserv_ids), unless `via
+# NETWORK...` or `unverified` follows it.
+allow:
+  # Addresses, domains (with their subdomains) and client networks.
+  senders: []
+  # Files of senders, one a line.
+  sender_files: []
+  # Keywords and phrases in the subject or the visible text.
+  phrases: []
+  # Files of keywords and phrases, one a line.
+  phrase_files: []
+
+# Mail that is always spam.
+block:
+  # Addresses, domains (with their subdomains) and client networks.
+  senders: []
+  # Files of senders, one a line.
+  sender_files: []
+  # Keywords and phrases in the subject or the visible text.
+  phrases: []
+  # Files of keywords and phrases, one a line.
+  phrase_files: []
+
+# theta, actions, allow and block for a recipient address or domain. With several recipients the most lenient
+# wins. For example:
+# recipients: {example.org: {actions: {reject_score: 15}}, abuse@example.org: {theta: 0.99, actions: {}}}
+recipients: {}
 
 # The folder that holds the examples and the models.
 state_dir: "/var/lib/knn-milter"

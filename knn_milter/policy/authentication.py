@@ -1,0 +1,58 @@
+"""Whether the site's own DKIM, SPF and DMARC checks vouch for a From domain (RFC 8601)."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+
+_TOKEN = re.compile(r'\\.|["();]|[^\\"();]+', re.DOTALL)
+_PAIR = re.compile(r"(?<!\S)([a-z.]+)(?:/\d+)?=(\S*)")
+_IDENTITIES = {"dmarc": ("header.from",), "dkim": ("header.d", "header.i"), "spf": ("smtp.mailfrom",)}
+
+
+def vouched_for(domain: str, headers: Iterable[bytes], authserv_ids: Collection[str]) -> bool:
+    """Whether a trusted Authentication-Results value passes an identity aligned with `domain`, and none fails DMARC."""
+    vouched = False
+    for method, result, identity in _results(headers, authserv_ids):
+        if method == "dmarc" and result == "fail":
+            return False
+        vouched |= result == "pass" and (identity == domain if method == "dmarc" else _aligned(identity, domain))
+    return vouched
+
+
+def _aligned(one: str, other: str) -> bool:
+    parent, child = sorted((one, other), key=len)
+    return parent == child or ("." in parent and child.endswith(f".{parent}"))
+
+
+def _results(headers: Iterable[bytes], authserv_ids: Collection[str]) -> Iterator[tuple[str, str, str]]:
+    """The method, the result and the domain checked, for each check that a trusted server reports."""
+    for header in headers:
+        server, *clauses = _clauses(header.decode(errors="replace").lower())
+        if next(iter(server.split()), None) not in authserv_ids:
+            continue
+        for clause in clauses:
+            pairs = _PAIR.findall("=".join(part.strip() for part in clause.split("=")))
+            if pairs and pairs[0][0] in _IDENTITIES:
+                method, result = pairs[0]
+                named = [value for key in _IDENTITIES[method] for name, value in pairs if name == key]
+                yield method, result, named[0].rpartition("@")[2] if named else ""
+
+
+def _clauses(value: str) -> list[str]:
+    """Split at semicolons. Comments and quoted strings hold the sender's words, so they cannot start a result."""
+    clauses: list[list[str]] = [[]]
+    depth, quoted = 0, False
+    for token in _TOKEN.findall(value):
+        if token == '"' and not depth:
+            quoted = not quoted
+        elif quoted:
+            clauses[-1].append(re.sub(r"[\s=]", "_", token))
+        elif token == "(":
+            depth += 1
+        elif depth:
+            depth -= token == ")"
+            clauses[-1].append(" ")
+        elif token == ";":
+            clauses.append([])
+        else:
+            clauses[-1].append(token)
+    return ["".join(clause) for clause in clauses]

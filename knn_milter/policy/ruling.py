@@ -1,0 +1,106 @@
+"""From a message's evidence and its envelope to one verdict and one action."""
+
+import enum
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+from knn_milter.config.entries import parse_name
+from knn_milter.config.serving import Actions, Serving
+from knn_milter.policy.lists import ListPair, Mail, names, without_extension
+from knn_milter.verdict import Verdict
+
+if TYPE_CHECKING:
+    from knn_milter.classify import Classifier, Evidence
+
+LISTED_SCORE = 100.0  # of a blocked message, and negated of an allowed one
+_SEVERITY = {"ham": 0, "unsure": 1, "spam": 2}
+
+
+class Action(enum.IntEnum):
+    """From the most lenient to the least."""
+
+    ACCEPT = 0
+    HOLD = 1
+    REJECT = 2
+
+
+class Ruling(NamedTuple):
+    verdict: Verdict
+    action: Action = Action.ACCEPT
+    subject_tag: str = ""
+
+
+class _Profile(NamedTuple):
+    """The settings in force for a recipient, with all that it inherits."""
+
+    theta: float | None
+    actions: Actions
+    lists: tuple[ListPair, ...]  # the most specific first, and none that is empty
+
+
+class Policy:
+    def __init__(self, config: Serving) -> None:
+        """Reads the list files. A fault in one is a UserError."""
+        self._authserv_ids = frozenset(name.lower() for name in config.authserv_ids)
+        self._site = _Profile(None, config.actions, tuple(filter(None, [ListPair(config.allow, config.block)])))
+        self._profiles: dict[str, _Profile] = {}
+        recipients = {parse_name(name): recipient for name, recipient in config.recipients.items()}
+        for name in sorted(recipients, key=len):  # a parent's name is shorter than its child's
+            own, parent = recipients[name], self._profile(name if "@" in name else f"@{name}")
+            lists = tuple(filter(None, [ListPair(own.allow, own.block), *parent.lists]))
+            self._profiles[name] = _Profile(own.theta or parent.theta, own.actions or parent.actions, lists)
+
+    @property
+    def uses_client(self) -> bool:
+        """Whether the client's address can change a ruling."""
+        return any(pair.uses_client for profile in (self._site, *self._profiles.values()) for pair in profile.lists)
+
+    def judge(
+        self,
+        classifier: "Classifier",
+        evidence: "Evidence",
+        client_ip: str = "",
+        sender: str = "",
+        recipients: Iterable[str] = (),
+    ) -> Ruling:
+        """The most lenient of the recipients' rulings; without recipients, the site's. Addresses have no brackets."""
+        rulings, mail = [], None
+        listed: dict[ListPair, bool | None] = {}
+        for recipient in recipients or ("",):
+            recipient = recipient.lower()
+            profile = self._profile(recipient) if self._profiles else self._site
+            verdict = classifier.decide(evidence, without_extension(recipient), profile.theta)
+            for pair in profile.lists:
+                if pair not in listed:
+                    mail = mail or Mail(
+                        evidence.message, evidence.content, client_ip, sender.lower(), self._authserv_ids
+                    )
+                    listed[pair] = pair.is_spam(mail)
+                if listed[pair] is not None:
+                    verdict = _overruled(verdict, bool(listed[pair]))
+                    break
+            rulings.append(_act(verdict, profile.actions))
+        return rulings[0] if len(rulings) == 1 else _most_lenient(rulings)
+
+    def _profile(self, recipient: str) -> _Profile:
+        return next((self._profiles[name] for name in names(recipient) if name in self._profiles), self._site)
+
+
+def _overruled(verdict: Verdict, spam: bool) -> Verdict:
+    if spam:
+        return verdict._replace(verdict="spam", score=LISTED_SCORE, reason="block-list")
+    return verdict._replace(verdict="ham", score=-LISTED_SCORE, reason="allow-list")
+
+
+def _act(verdict: Verdict, actions: Actions) -> Ruling:
+    if verdict.verdict != "spam":
+        return Ruling(verdict)
+    if actions.reject_score is not None and verdict.score >= actions.reject_score:
+        return Ruling(verdict, Action.REJECT)
+    held = actions.hold_score is not None and verdict.score >= actions.hold_score
+    return Ruling(verdict, Action.HOLD if held else Action.ACCEPT, actions.tag)
+
+
+def _most_lenient(rulings: list[Ruling]) -> Ruling:
+    verdict = min((ruling.verdict for ruling in rulings), key=lambda v: (_SEVERITY[v.verdict], v.score))
+    return min(rulings, key=lambda ruling: (ruling.action, ruling.subject_tag))._replace(verdict=verdict)

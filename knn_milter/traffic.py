@@ -1,0 +1,53 @@
+"""Hourly counts of the milter's verdicts: one small file, which the supervisor writes and the report reads."""
+
+import contextlib
+import json
+import math
+import os
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+FILE = "traffic.json"
+HOUR = 3600
+KEPT_HOURS = 90 * 24
+SCORE_LIMIT = 30  # scores further from zero count at the end of the scale
+
+
+class Bucket(NamedTuple):
+    hour: int  # when it starts, in seconds since the epoch
+    verdict: str  # spam, unsure or ham
+    score: int  # rounded down, so 5 or more is spam
+
+
+def score_bucket(score: float) -> int:
+    return math.floor(max(-SCORE_LIMIT, min(score, SCORE_LIMIT)))
+
+
+def read_traffic(state_dir: Path) -> Counter[Bucket]:
+    """Messages in each bucket, oldest first. A missing or damaged file holds none."""
+    try:
+        rows = json.loads((state_dir / FILE).read_bytes())
+        return Counter({Bucket(int(hour), str(label), int(score)): int(count) for hour, label, score, count in rows})
+    except (FileNotFoundError, ValueError, TypeError):
+        return Counter()
+
+
+def add_traffic(state_dir: Path, counts: Counter[Bucket]) -> None:
+    """Add to the file and drop its oldest hours. After an OSError the file is as it was."""
+    total = read_traffic(state_dir) + counts
+    oldest = max((bucket.hour for bucket in counts), default=0) - KEPT_HOURS * HOUR
+    rows = [(*bucket, count) for bucket, count in sorted(total.items()) if bucket.hour > oldest]
+    draft = state_dir / f"{FILE}.new"
+    draft.unlink(missing_ok=True)
+    try:
+        with open(draft, "x", opener=lambda path, flags: os.open(path, flags, 0o660)) as file:
+            os.fchmod(file.fileno(), 0o660)
+            if os.geteuid() == 0:  # root's file would lock the service's own user out
+                folder = state_dir.stat()
+                os.fchown(file.fileno(), folder.st_uid, folder.st_gid)
+            file.write(json.dumps(rows, separators=(",", ":")))
+        draft.replace(state_dir / FILE)
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()

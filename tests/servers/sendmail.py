@@ -36,7 +36,7 @@ MAILER(`local')
 LOCAL_RULE_0
 R$+\t$#maildir $@ localhost $: $1
 MAILER_DEFINITIONS
-Mmaildir, P=/bin/sh, F=DFMPmn8, E=\\n, A=sh {folder}/deliver $i
+Mmaildir, P=/bin/sh, F=DFMPmn8, E=\\n, A=sh {folder}/deliver $i $u
 """
 
 

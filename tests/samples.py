@@ -172,7 +172,7 @@ def _message(kind, rng):
         number=str(rng.randrange(100_000, 1_000_000)),
         token=f"{rng.getrandbits(72):018x}",
         junk="".join(rng.choices("abcdefghijklmnopqrstuvwxyz", k=rng.randrange(5, 11))),
-        host=f"{rng.choice(('secure', 'notice', 'best', 'my'))}-{rng.randrange(1000)}.{rng.choice(('test', 'example'))}",
+        host=f"{rng.choice(('secure', 'notice', 'my'))}-{rng.randrange(1000)}.{rng.choice(('test', 'example'))}",
     )
 
     def fill(template):
@@ -194,7 +194,8 @@ def _message(kind, rng):
         f"Received: from mail.{domain} (mail.{domain} [198.51.100.{values['small']}])\n"
         f"\tby mx.example.com with ESMTPS id {values['number']}; {date}\n"
         f"From: {_encoded(name.strip())} <{address}\nTo: {values['to']}\nSubject: {_encoded(fill(kind.subject))}\n"
-        f"Date: {date}\nMessage-ID: <{rng.getrandbits(96):024x}@{domain}>\n{fill(kind.headers)}MIME-Version: 1.0\n{body}"
+        f"Date: {date}\nMessage-ID: <{rng.getrandbits(96):024x}@{domain}>\n{fill(kind.headers)}"
+        f"MIME-Version: 1.0\n{body}"
     ).encode()
 
 

@@ -1,0 +1,9 @@
+"""Mail on disk: message files, mboxes, Maildirs, folders, standard input and index files.
+
+`find` and `read_index` list small, picklable items, so that other processes can `read` them.
+"""
+
+from knn_milter.sources.finding import Item, find, read_index
+from knn_milter.sources.reading import read
+
+__all__ = ["Item", "find", "read", "read_index"]

@@ -1,0 +1,55 @@
+"""When to use a GPU. The choice is made without touching CUDA, since a process that has cannot fork workers."""
+
+import glob
+import importlib.util
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from knn_milter.errors import UserError
+
+if TYPE_CHECKING:
+    from knn_milter.knn.gpu.index import GpuIndex
+
+BACKENDS = ("auto", "cpu", "cuda")
+LARGEST_K = 128  # the GPU keeps its candidates in shared memory; a larger k goes to the CPU
+
+# What `auto` assumes, in bytes of references that one core scans for a single query in the same time.
+ROUND_TRIP = 32 << 20  # a search on the GPU, however small
+START_UP = 500 << 30  # importing CUDA and compiling the kernels
+
+
+def check_settings(backend: str, devices: Sequence[int]) -> None:
+    if backend not in BACKENDS:
+        raise UserError(f"unknown kNN back end {backend!r}: use auto, cpu or cuda")
+    if not all(isinstance(device, int) and device >= 0 for device in devices):
+        raise UserError(f"GPUs are chosen by number, from 0, not as {devices!r}")
+
+
+def gpu_likely() -> bool:
+    """Whether a GPU and numba-cuda seem to be there. Only opening the device can tell for sure."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return False
+    has_device = bool(glob.glob("/dev/nvidia[0-9]*")) or os.path.exists("/dev/dxg")  # the latter under WSL
+    return has_device and importlib.util.find_spec("numba_cuda") is not None
+
+
+def cpu_cost(references: int, width: int, queries: int) -> int:
+    """In the unit of ROUND_TRIP. The queries of a batch share their loads, so each further one costs less."""
+    return references * width * (queries + 3) // 4
+
+
+def open_gpus(references: np.ndarray, devices: Sequence[int]) -> "GpuIndex":
+    """Put the references on the GPUs. This is the one call that brings CUDA into the process."""
+    try:
+        from knn_milter.knn.gpu.index import GpuIndex
+
+        return GpuIndex(references, devices)
+    except Exception as error:  # the driver, the compiler and their wrappers share no base class
+        reason = " ".join(str(error).split())[:200].rstrip(":. ") or type(error).__name__
+        raise UserError(
+            f"the cuda back end cannot start ({reason}). It needs an NVIDIA GPU, its driver and"
+            " `pip install 'knn-milter[cuda]'`; without them, choose the back end auto or cpu"
+        ) from error

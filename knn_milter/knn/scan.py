@@ -1,0 +1,204 @@
+"""The CPU search kernel.
+
+Each query starts at its own position among the sorted blocks and works outwards. Two exact tests save work: it
+stops where the gap in position alone exceeds its k-th best distance, and it skips a block's tail if the heads of
+all 32 references already do. Queries close in position travel together, so a block is fetched once for all of them.
+
+With u = r + 128 as stored, |r - q|² = |r|² - 2 u·q + Σ q (q + 256): a norm, a product and a constant of the query.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from knn_milter.knn import simd
+from knn_milter.knn.arrays import FAR, NO_KEY, ROW_BITS, ROW_MASK
+from knn_milter.knn.jit import kernel
+from knn_milter.knn.layout import HEAD_GROUPS, HEAD_SIZE, Layout, locate
+from knn_milter.knn.simd import KEY_LANES, LANES, QUERY_WORDS, VNNI, Lanes
+
+PARTY = 128  # queries that travel together; their state fits the first-level cache
+_ALL_LANES = (1 << LANES) - 1
+
+# These allocate nothing, so they can do without the atomic reference counts that Numba puts round each array.
+_step = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+class _Party(NamedTuple):
+    """The state of the queries that travel together."""
+
+    words: np.ndarray  # each query's groups, as `simd.dot` reads them
+    best: np.ndarray  # each query's smallest keys so far, sorted
+    bound: np.ndarray  # each query's k-th best distance so far
+    position: np.ndarray
+    home: np.ndarray  # the block at that position
+    head_constant: np.ndarray
+    constant: np.ndarray
+    active: np.ndarray  # the queries that visit the current block
+    chosen: np.ndarray  # those that its heads do not turn away
+    products: np.ndarray  # and their products with those heads
+    k: int
+
+
+@kernel
+def search(layout: Layout, queries: np.ndarray, distances: np.ndarray, rows: np.ndarray) -> None:
+    """Fill in the results for queries of the stored width, which must come in order of position."""
+    k = distances.shape[1]
+    most = min(len(queries), PARTY)
+    state = np.empty((7, most), np.int64)
+    words = np.empty((most, len(layout.columns) // 4 * QUERY_WORDS), np.int32)
+    best = np.empty((most, (k + KEY_LANES - 1) // KEY_LANES * KEY_LANES), np.int64)
+    products = np.empty((most + 1) * LANES, np.int32)
+    products = products[-np.intp(products.ctypes.data) % 64 // 4 :]
+    party = _Party(words, best, state[0], state[1], state[2], state[3], state[4], state[5], state[6], products, k)
+    for first in range(0, len(queries), PARTY):
+        count = min(PARTY, len(queries) - first)
+        for query in range(count):
+            _prepare(layout, party, query, queries[first + query])
+        _travel(layout, party, count)
+        for query in range(count):
+            for place in range(k):
+                distances[first + query, place] = best[query, place] >> ROW_BITS
+                rows[first + query, place] = best[query, place] & ROW_MASK
+
+
+@_step
+def _prepare(layout: Layout, party: _Party, query: int, vector: np.ndarray) -> None:
+    constant = 0
+    for group in range(len(layout.columns) // 4):
+        four = vector[layout.columns[4 * group] :]
+        a, b, c, d = four[0], four[1], four[2], four[3]
+        if VNNI:
+            party.words[query, group] = a & 0xFF | (b & 0xFF) << 8 | (c & 0xFF) << 16 | d << 24
+        else:
+            party.words[query, 2 * group] = a & 0xFFFF | c << 16
+            party.words[query, 2 * group + 1] = b & 0xFFFF | d << 16
+        constant += a * (a + 256) + b * (b + 256) + c * (c + 256) + d * (d + 256)
+        if group == HEAD_GROUPS - 1:
+            party.head_constant[query] = constant
+    party.constant[query] = constant
+
+    party.position[query] = position = locate(vector, layout.columns, layout.direction)
+    home, span = 0, len(layout.edges) - 1
+    while span > 1:
+        half = span >> 1
+        home += half if layout.edges[home + half] <= position else 0
+        span -= half
+    party.home[query] = home
+    party.bound[query] = FAR
+    for place in range(party.best.shape[1]):
+        party.best[query, place] = NO_KEY
+
+
+@kernel(inline="always")
+def _travel(layout: Layout, party: _Party, count: int) -> None:
+    """Sweep up and down in widening rounds, so that both near sides tighten the bound before either far side."""
+    sorted_blocks = len(layout.edges) - 1
+    near, far = 0, 2
+    while near < sorted_blocks:
+        for way in range(1, -2, -2):
+            _sweep(layout, party, count, way, near, far)
+        near, far = far, 4 * far
+    for query in range(count):
+        party.active[query] = query
+    for block in range(sorted_blocks, (layout.size + LANES - 1) // LANES):
+        _visit(layout, party, count, block, 1)
+
+
+@kernel(inline="always")
+def _sweep(layout: Layout, party: _Party, count: int, way: int, near: int, far: int) -> None:
+    """Take each query through the blocks from `near` to `far` away from its home, upwards (way 1) or down (-1)."""
+    scale = 0
+    for weight in layout.direction:
+        scale += weight * weight
+    start, stop = (near, far) if way > 0 else (-near - 1, -far - 1)
+    waiting = 0 if way > 0 else count - 1
+    active = block = 0
+    while active or 0 <= waiting < count:
+        if not active:
+            block = party.home[waiting] + start
+        while 0 <= waiting < count and party.home[waiting] + start == block:
+            party.active[active] = waiting
+            active += 1
+            waiting += way
+        staying = 0
+        if 0 <= block < len(layout.edges) - 1:
+            edge = layout.edges[block + (way < 0)]
+            for place in range(active):
+                query = np.uintp(party.active[place])
+                gap = max(0, (edge - party.position[query]) * way)
+                party.active[np.uintp(staying)] = query
+                # By Cauchy-Schwarz, gap² is at most |direction|² times the squared distance.
+                staying += (gap * gap <= scale * party.bound[query]) & (party.home[query] + stop != block)
+        active = staying
+        if active:
+            _visit(layout, party, active, block, way)
+        block += way
+
+
+@_step
+def _visit(layout: Layout, party: _Party, active: int, block: int, way: int) -> None:
+    """Offer one block's references to the active queries."""
+    heads, tails, words = layout.heads, layout.tails, party.words
+    groups = len(layout.columns) >> 2
+    head = block * HEAD_SIZE
+    first, second = simd.load(heads, head), simd.load(heads, head + LANES)
+    third, fourth = simd.load(heads, head + 2 * LANES), simd.load(heads, head + 3 * LANES)
+    norms = simd.load(heads, head + 4 * LANES)
+    chosen = 0
+    for place in range(active):
+        query = np.uintp(party.active[place])
+        at = np.intp(query) * groups
+        products = simd.dot(simd.dot(simd.zeros(), first, words, at), second, words, at + 1)
+        products = simd.dot(simd.dot(products, third, words, at + 2), fourth, words, at + 3)
+        simd.store(party.products, chosen * LANES, products)
+        party.chosen[np.uintp(chosen)] = query
+        chosen += simd.at_most(simd.distances(norms, products, party.head_constant[query]), party.bound[query]) != 0
+
+    tail_size = (groups - HEAD_GROUPS + 2) * LANES
+    tail = block * tail_size - HEAD_GROUPS * LANES  # where group 0 would be
+    end = tail + groups * LANES
+    used = _ALL_LANES >> max(0, (block + 1) * LANES - layout.size)
+    # Four queries share each load of the references.
+    for place in range(0, chosen - 3, 4):
+        at_a, at_b = party.chosen[place] * groups, party.chosen[place + 1] * groups
+        at_c, at_d = party.chosen[place + 2] * groups, party.chosen[place + 3] * groups
+        a, b = simd.load(party.products, place * LANES), simd.load(party.products, (place + 1) * LANES)
+        c, d = simd.load(party.products, (place + 2) * LANES), simd.load(party.products, (place + 3) * LANES)
+        for group in range(HEAD_GROUPS, groups):
+            references = simd.load(tails, tail + group * LANES)
+            a, b = simd.dot(a, references, words, at_a + group), simd.dot(b, references, words, at_b + group)
+            c, d = simd.dot(c, references, words, at_c + group), simd.dot(d, references, words, at_d + group)
+        _offer(tails, end, used, party, place, a)
+        _offer(tails, end, used, party, place + 1, b)
+        _offer(tails, end, used, party, place + 2, c)
+        _offer(tails, end, used, party, place + 3, d)
+    # A lone query waits on latency instead: keep two sums going, and fetch the next block meanwhile.
+    for place in range(chosen & ~3, chosen):
+        at = party.chosen[place] * groups
+        a, b = simd.load(party.products, place * LANES), simd.zeros()
+        for group in range(HEAD_GROUPS, groups, 2):
+            offset = tail + group * LANES
+            simd.prefetch(tails, offset + way * tail_size)
+            simd.prefetch(tails, offset + way * tail_size + LANES)
+            a = simd.dot(a, simd.load(tails, offset), words, at + group)
+            b = simd.dot(b, simd.load(tails, offset + LANES), words, at + group + 1)
+        _offer(tails, end, used, party, place, simd.add(a, b))
+
+
+@_step
+def _offer(tails: np.ndarray, end: int, used: int, party: _Party, place: int, products: Lanes) -> None:
+    """Finish a chosen query's distances to a block, and keep those within its bound."""
+    query = np.uintp(party.chosen[np.uintp(place)])
+    distances = simd.distances(simd.load(tails, end), products, party.constant[query])
+    within = simd.at_most(distances, party.bound[query]) & used
+    if not within:
+        return
+    simd.store(party.products, place * LANES, distances)
+    length = party.best.shape[1]
+    while within:
+        lane = simd.lowest_bit(within)
+        within &= within - 1
+        key = party.products[np.uintp(place * LANES + lane)] << ROW_BITS | tails[np.uintp(end + LANES + lane)]
+        simd.insert(party.best, np.intp(query) * length, length, key)
+    party.bound[query] = party.best[query, party.k - 1] >> ROW_BITS

@@ -149,7 +149,7 @@ WORDS = {
     "partner": "agency,university,supplier,clinic,studio,council",
     "project": "libqueue,tilemap,netprobe,buildkit",
     "module": "parser,scheduler,cache,resolver,allocator,logger",
-    "to": "office@example.com,sales@example.com,info@example.com,team@example.com",
+    "to": "contact@example.com,sales@example.com,info@example.com,staff@example.com",
 }
 _WORDS = {name: words.split(",") for name, words in WORDS.items()}
 _CHOICE = re.compile(r"\{([^{}]*)\}")

@@ -13,19 +13,23 @@ _ROUNDS = 7
 
 
 def rule_costs(rules: Sequence[Rule], contents: Sequence[Content]) -> dict[str, float]:
-    """CPU seconds a message. A meta rule costs what its operands cost; a fact is found anyway and costs nothing."""
-    scanned = [rule for rule in rules if rule.patterns]
+    """CPU seconds a message. A meta rule is timed with its operands; a fact is found anyway and costs nothing."""
     count = min(len(contents), _SAMPLE)
     buffers = [lay_out(contents[place * len(contents) // count]) for place in range(count)]
-    own: dict[str, float] = {}
-    if scanned and buffers:
-        alone = scanners([[(0, pattern) for pattern in rule.patterns] for rule in scanned])
+    groups = {
+        rule.name: patterns
+        for rule in rules
+        if (patterns := [(n, text) for n, part in enumerate(with_operands([rule], rules)) for text in part.patterns])
+    }
+    costs = dict.fromkeys((rule.name for rule in rules), 0.0)
+    if groups and buffers:
+        alone = scanners(list(groups.values()))
         # Noise only ever adds, so take the least of several rounds, spread out so that a burst spoils few.
         rounds = [[_seconds(scanner, buffers) for scanner in alone] for _ in range(_ROUNDS)]
         overhead = min(_seconds(alone[0], [b""] * count) for _ in range(_ROUNDS))
-        for rule, times in zip(scanned, zip(*rounds, strict=True), strict=True):
-            own[rule.name] = max(min(times) - overhead, 0.0) / count
-    return {rule.name: sum(own.get(part.name, 0.0) for part in with_operands([rule], rules)) for rule in rules}
+        for name, times in zip(groups, zip(*rounds, strict=True), strict=True):
+            costs[name] = max(min(times) - overhead, 0.0) / count
+    return costs
 
 
 def _ignore(number: int, start: int, end: int, flags: int, context: None) -> None:

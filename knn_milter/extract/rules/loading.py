@@ -45,7 +45,7 @@ class _Entry:
         """Each pattern and its section."""
         groups = [(patterns, sections.header(name)) for name, patterns in self.header.items()]
         groups += (self.body, sections.BODY), (self.link, sections.LINK), (self.attachment, sections.ATTACHMENT)
-        return ((pattern, section) for patterns, section in groups for pattern in patterns)
+        return ((pattern.rstrip("\n"), section) for patterns, section in groups for pattern in patterns)
 
 
 def load_rules(settings: Rules) -> tuple[Rule, ...]:

@@ -14,6 +14,7 @@ from knn_milter.extract.content import Content
 BODY, LINK, ATTACHMENT = r"\A", r"\n\x02", r"\n\x03"
 
 _TOKEN = re.compile(r"\[\^?\]?(?:\\.|\[:\w+:\]|[^\]\\])*\]|\\x[0-9a-fA-F]{2}|\\.|\(\?-?i[:)]|\(\?:|\([?*].?|.", re.S)
+_WIDE = re.compile(r"\\\\|\\?([^\x00-\x7f])")
 _CASE_SWITCHES = ("(?i)", "(?-i)")
 _OPENERS = ("(", "(?:", "(?i:", "(?-i:")
 _REWRITTEN = {r"\A": "^", r"\Z": "$", r"\z": "$", r"\s": r"[^\S\n]", r"\W": r"[^\w\n]", r"\D": r"[^\d\n]"}
@@ -40,27 +41,40 @@ def header(name: str) -> str:
 
 def confine(pattern: str, section: str) -> str:
     """The pattern for Hyperscan, to be compiled caseless and multi-line. Raises ValueError with the cause."""
+    if "\u2018" in pattern or "\u2019" in pattern:
+        raise ValueError("holds a curly quote, but YAML and the text that rules see have only straight ones")
     wide = not pattern.isascii()
     tokens = [_confined_token(token, wide) for token in _TOKEN.findall(pattern)]
-    branches = []
-    switch = ""
+    tied = []
+    switches: list[str] = []  # a (?-i) holds for the later alternatives too
     for branch in _branches(tokens):
+        branch = switches + branch
         if "^" in branch:
-            branches.append(f"{section}(?:{switch}{''.join('(?:)' if token == '^' else token for token in branch)})")
+            rest = ["(?:)" if token == "^" else token for token in branch]
+            # An empty header has no space after its colon.
+            start = section + "?" if section.endswith(" ") and _can_be_empty(rest, "$") else section
+            tied.append(f"{start}(?:{''.join(rest)})")
         if next((token for token in branch if token not in _CASE_SWITCHES), "") != "^":
-            branches.append(f"{section}.*(?:{switch}{''.join(_NEVER if token == '^' else token for token in branch)})")
-        switch = "".join(
-            [switch, *(token for depth, token in _depths(branch) if not depth and token in _CASE_SWITCHES)]
-        )
-    return ("(*UTF8)" if wide else "") + "|".join(branches)
+            tied.append(f"{section}.*(?:{''.join(_NEVER if token == '^' else token for token in branch)})")
+        switches = [token for depth, token in _depths(branch) if not depth and token in _CASE_SWITCHES][-1:]
+    whole = "|".join(tied)
+    return "(*UTF8)" + _WIDE.sub(_spelt_out, whole) if wide else whole
+
+
+def _spelt_out(found: re.Match[str]) -> str:
+    """After (*UTF8), Hyperscan takes characters beyond ASCII only by number."""
+    return rf"\x{{{ord(found[1]):x}}}" if found[1] else found[0]
 
 
 def matches_everything(pattern: str) -> bool:
     """Whether it matches the empty string with no anchor, as a stray `|` makes it."""
-    tokens = (_REWRITTEN.get(token, token) for token in _TOKEN.findall(pattern))
-    plain = "".join("x" if token in ("^", "$") or token[0] in "[\\" else token for token in tokens)
+    return _can_be_empty(_TOKEN.findall(pattern))
+
+
+def _can_be_empty(tokens: list[str], *ignored: str) -> bool:
+    kept = (token for token in tokens if token not in _CASE_SWITCHES + ignored)
     try:
-        return bool(re.fullmatch(re.sub(r"\(\?-?i\)", "", plain), ""))
+        return bool(re.fullmatch("".join("x" if token[0] in "^$[\\" else token for token in kept), ""))
     except (re.error, OverflowError, RecursionError):  # Hyperscan will name the cause
         return False
 
@@ -80,7 +94,12 @@ def _branches(tokens: list[str]) -> list[list[str]]:
     """The outermost alternatives. Checks that nothing can come before a `^`."""
     branches: list[list[str]] = [[]]
     leading, groups = True, [True]
+    anchored, after_anchor = 0, False  # the open groups down to this depth hold a `^`
     for depth, token in _depths(tokens):
+        if after_anchor and token in ("*", "+", "{"):
+            raise ValueError("repeats a `^`, which can match only once")
+        after_anchor = token == "^" or depth < anchored
+        anchored = depth if after_anchor else anchored
         if token == "|" and not depth:
             branches.append([])
         else:
@@ -119,11 +138,10 @@ def _confined_class(token: str, wide: bool) -> str:
         raise ValueError(f"{token}: POSIX classes are not supported; write [a-z], \\d or the like")
     if not re.search(r"\\[^\Wdw]|[\x00-\n]", token) and not token.startswith(("[^]", "[^-")):
         return rf"[^\n{token[2:]}" if negated else token
+    members = token[1 + negated : -1]
     try:
         with warnings.catch_warnings(action="ignore"):  # of `[[` and `--`, which Python may one day read otherwise
-            listed = re.compile(
-                f"[{token[1 + negated :].replace('^', chr(92) + '^', token[1 + negated] == '^')}+", re.A
-            )
+            listed = re.compile(f"[\\{members}]+" if members[0] == "^" else f"[{members}]+", re.ASCII)
     except re.error as error:
         raise ValueError(f"{token}: {error.msg}") from None
     alphabet = "".join(map(chr, range(sys.maxunicode + 1 if wide else 256)))

@@ -19,7 +19,7 @@ bounce unix - - n - 0 bounce
 defer unix - - n - 0 bounce
 trace unix - - n - 0 bounce
 virtual unix - n n - - virtual
-lmtp unix - - n - - smtp
+lmtp unix - - n - - lmtp
 discard unix - - n - - discard
 error unix - - n - - error
 retry unix - - n - - error

@@ -86,7 +86,7 @@ class Server:
     def log(self) -> str:
         return self.log_file.read_text(errors="replace")
 
-    def make_folder(self, name: str, owner: str | None = None, mode: int = 0o755) -> Path:
+    def make_folder(self, name: str, owner: str | int | None = None, mode: int = 0o755) -> Path:
         folder = self.folder / name
         folder.mkdir(exist_ok=True)
         folder.chmod(mode)

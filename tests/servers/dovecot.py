@@ -1,0 +1,176 @@
+"""A private Dovecot with IMAP, LMTP and Pigeonhole."""
+
+import imaplib
+import shlex
+import ssl
+import subprocess
+from pathlib import Path
+
+from tests.servers.packages import library_path, unpacked
+from tests.servers.process import Server, free_port
+from tests.servers.serve import COMMAND
+from tests.servers.view import with_private_view
+
+SHIPPED = Path(__file__).resolve().parents[2] / "etc/dovecot"
+USER, PASSWORD = "user@example.com", 'pass "wörd\\'
+VMAIL, STORE_GROUP = 5000, "mail"  # the mail user's id needs no account; the group stands in for knn-milter
+
+COMMON = """\
+base_dir = {folder}/run
+state_dir = {folder}/state
+log_path = {folder}/log
+protocols = imap lmtp
+listen = 127.0.0.1
+hostname = mx.example.com
+postmaster_address = postmaster@example.com
+default_internal_user = daemon
+default_internal_group = daemon
+default_login_user = bin
+auth_failure_delay = 0
+mail_uid = {vmail}
+mail_gid = {vmail}
+mail_home = {folder}/mail/{user}
+ssl = required
+namespace inbox {{
+  inbox = yes
+  mailbox Junk {{
+    special_use = \\Junk
+    auto = create
+  }}
+  mailbox Trash {{
+    special_use = \\Trash
+    auto = create
+  }}
+}}
+service imap-login {{
+  inet_listener imap {{
+    port = {starttls_port}
+  }}
+  inet_listener imaps {{
+    port = {port}
+  }}
+}}
+service lmtp {{
+  inet_listener lmtp {{
+    port = {lmtp_port}
+  }}
+}}
+service anvil {{
+  unix_listener anvil-auth-penalty {{
+    mode = 0
+  }}
+}}
+"""
+VERSIONS = {
+    "2.3": COMMON
+    + """\
+import_environment = $import_environment LD_LIBRARY_PATH
+mail_location = maildir:~/Maildir
+ssl_cert = <{folder}/certificate.pem
+ssl_key = <{folder}/key.pem
+passdb {{
+  driver = passwd-file
+  args = {folder}/users
+}}
+userdb {{
+  driver = static
+}}
+""",
+    "2.4": "dovecot_config_version = 2.4.0\ndovecot_storage_version = 2.4.0\n"
+    + COMMON
+    + """\
+import_environment {{
+  LD_LIBRARY_PATH = %{{env:LD_LIBRARY_PATH}}
+}}
+mail_driver = maildir
+mail_path = ~/Maildir
+ssl_server_cert_file = {folder}/certificate.pem
+ssl_server_key_file = {folder}/key.pem
+passdb passwd-file {{
+  passwd_file_path = {folder}/users
+}}
+userdb static {{
+}}
+""",
+}
+
+
+class Dovecot(Server):
+    """USER can log in over TLS on `port` or STARTTLS on `starttls_port`. `certificate` is for 127.0.0.1 only.
+
+    With `learn_config`, the path of a knn-milter config file, the files of etc/dovecot/ are in force.
+    `settings` are further lines of dovecot.conf.
+    """
+
+    def __init__(self, learn_config: Path | None = None, settings: str = "") -> None:
+        self.learn_config, self.settings = learn_config, settings
+
+    def start(self) -> None:
+        root = unpacked("dovecot")
+        # Dovecot finds its own programs by paths that are compiled in.
+        self._view = with_private_view(self.make_folder("view"), overlay=root / "usr")
+        self._environment = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "LD_LIBRARY_PATH": library_path(root)}
+        version = self._run("dovecot", "--version")[:3]
+        self.port, self.starttls_port, self.lmtp_port = free_port(), free_port(), free_port()
+        self.certificate = self.folder / "certificate.pem"
+        self._run(
+            *"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2".split(),
+            *("-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"),
+            *("-keyout", self.folder / "key.pem", "-out", self.certificate),
+        )
+        self.write("users", f"{USER}:{{PLAIN}}{PASSWORD}\n")
+        self.make_folder("mail", VMAIL)
+        user = "%u" if version == "2.3" else "%{user}"
+        text = VERSIONS[version].format(**vars(self), vmail=VMAIL, user=user)
+        if self.learn_config:
+            text += f"!include {self._copy_shipped()}/dovecot-{version}.conf\n"
+        config = self.write("dovecot.conf", f"{text}{self.settings}\n")
+        for script in self.folder.glob("shipped/*.sieve"):
+            self._run("sievec", "-c", config, script)
+        self.spawn([*self._view, "dovecot", "-F", "-c", config], self.port, env=self._environment)
+
+    def login(self) -> imaplib.IMAP4:
+        context = ssl.create_default_context(cafile=self.certificate)
+        imap = imaplib.IMAP4_SSL("127.0.0.1", self.port, ssl_context=context, timeout=180)
+        imap.authenticate("PLAIN", lambda _: f"\0{USER}\0{PASSWORD}".encode())
+        return imap
+
+    def append(self, folder: str, raw: bytes, flags: str | None = None, arrived: float | None = None) -> None:
+        with self.login() as imap:
+            _ok(imap.append(folder, flags, arrived, raw))
+
+    def messages(self, folder: str) -> dict[int, tuple[bytes, set[str]]]:
+        """The text, with LF line ends, and the flags of each message, by UID."""
+        with self.login() as imap:
+            _ok(imap.select(folder, readonly=True))
+            found = {}
+            for uid in _ok(imap.uid("SEARCH", "ALL"))[0].split():
+                head, raw = _ok(imap.uid("FETCH", uid, "(FLAGS BODY.PEEK[])"))[0]
+                flags = {flag.decode() for flag in imaplib.ParseFlags(head)} - {"\\Recent"}
+                found[int(uid)] = raw.replace(b"\r\n", b"\n"), flags
+            return found
+
+    def act(self, folder: str, command: str, uid: int | str, *arguments: str) -> None:
+        """What a user does in a mail client, such as `act("INBOX", "MOVE", 3, "Junk")`."""
+        with self.login() as imap:
+            _ok(imap.select(folder))
+            _ok(imap.uid(command, str(uid), *arguments))
+
+    def _copy_shipped(self) -> Path:
+        folder = self.make_folder("shipped")
+        for path in SHIPPED.iterdir():
+            text = path.read_text().replace("/etc/knn-milter/dovecot", str(folder))
+            text = text.replace("/usr/local/bin/knn-milter", shlex.join([*COMMAND, "-c", str(self.learn_config)]))
+            text = text.replace("groups = knn-milter", f"groups = {STORE_GROUP}")
+            self.write(f"shipped/{path.name}", text, path.stat().st_mode | 0o444)
+        return folder
+
+    def _run(self, *command) -> str:
+        done = subprocess.run([*self._view, *command], env=self._environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+
+def _ok(reply):
+    assert reply[0] == "OK", reply
+    return reply[1]

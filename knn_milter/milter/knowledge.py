@@ -1,0 +1,84 @@
+"""A worker's classifier: warm before it is used, and kept up with the store."""
+
+import contextlib
+import threading
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from knn_milter import config as settings
+from knn_milter.classify import Classifier, Live
+from knn_milter.extract.message import read_message
+from knn_milter.milter import log
+from knn_milter.milter.scanner import Failure, guarded
+from knn_milter.policy import Policy
+from knn_milter.store import Store
+
+_REFRESH_SECONDS = 0.2
+# It takes every path that has a kernel of its own, so that no real message waits for the compiler.
+_WARM_UP = (
+    "From: Desk <desk@example.com>\nSubject: Caf\u00e9\nContent-Type: text/html; charset=utf-8\n\n"
+    '<p>W\u200barm &amp; <a href="https://example.com/">ready</a></p>\n'
+).encode()
+
+
+def warm(classifier: Classifier) -> Classifier:
+    classifier.decide(classifier.weigh(read_message(_WARM_UP)))
+    return classifier
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that a reload replaces. Loading it checks the settings, the lists and the rules, but not the store."""
+
+    config: settings.Config
+    policy: Policy
+
+    @classmethod
+    def load(cls, path: Path | None) -> "Setup":
+        config = settings.load(path)
+        policy = Policy(config)
+        warm(Live(config, None).classifier)  # workers inherit the kernels and share their memory
+        return cls(config, policy)
+
+
+class Knowledge:
+    def __init__(self, config: settings.Config, with_store: bool, make_index: Any) -> None:
+        self._file = config.state_dir / "data.mdb"
+        self._store = _open(config.state_dir) if with_store else None
+        self._identity = self._file_identity()
+        self._live = Live(config, self._store, make_index)
+        self.classifier = warm(self._live.classifier)
+        self.model = self._store.summary() if self._store else None
+        self.stale = False  # the store can no longer be followed, so another worker should open it afresh
+        if with_store:
+            threading.Thread(target=self._follow, daemon=True).start()
+
+    def _file_identity(self) -> int | None:
+        with contextlib.suppress(OSError):
+            return self._file.stat().st_ino
+        return None
+
+    def _follow(self) -> None:
+        while not self.stale:
+            time.sleep(_REFRESH_SECONDS)
+            if self._file_identity() != self._identity:
+                log.warning(f"{self._file} was created, removed or replaced")
+                self.stale = True
+            elif isinstance(failure := guarded(self._refresh), Failure):
+                log.error(f"cannot follow the store: {failure.detail}")
+                self.stale = True
+
+    def _refresh(self) -> None:
+        self._live.refresh()
+        if self._store and self._live.classifier is not self.classifier:
+            self.classifier, self.model = warm(self._live.classifier), self._store.summary()
+
+
+def _open(state_dir: Path) -> Store:
+    """For reading only, so that no writer can hold a worker up. A missing store is created first."""
+    if not (state_dir / "data.mdb").exists():
+        with Store(state_dir):
+            pass
+    return Store(state_dir, readonly=True)

@@ -114,7 +114,7 @@ class Dovecot(Server):
         self.port, self.starttls_port, self.lmtp_port = free_port(), free_port(), free_port()
         self.certificate = self.folder / "certificate.pem"
         self._run(
-            *"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2".split(),
+            *("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes"),
             *("-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"),
             *("-keyout", self.folder / "key.pem", "-out", self.certificate),
         )

@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import sysconfig
 import tempfile
 from pathlib import Path
@@ -57,5 +58,5 @@ def _run(*command: str, cwd: str | None = None) -> str:
 
 
 if __name__ == "__main__":
-    for name in PACKAGES:
+    for name in sys.argv[1:] or PACKAGES:
         unpacked(name)

@@ -1,0 +1,67 @@
+# Each target does its own set-up on Debian or Ubuntu. None of them touches a mail server that the machine has.
+
+PYTHON ?= python3
+SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
+VENV := .venv/bin/python
+BUILD_PACKAGES := gcc libc6-dev libmilter-dev python3-dev python3-venv
+
+# $(call apt,PACKAGES): install those that are missing.
+apt = missing=$$(for name in $(1); do dpkg-query -Wf '$${Status}' $$name 2>/dev/null | grep -q 'ok installed' || echo $$name; done); \
+	[ -z "$$missing" ] || { $(SUDO) apt-get -qq update && \
+	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends --no-remove $$missing; }
+# $(call need_python,PROGRAM)
+need_python = $(1) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "knn-milter needs Python 3.11 or later: set PYTHON=")'
+
+.PHONY: help demo test test-setup lint install uninstall packages
+
+help:
+	@echo "make demo       filter synthetic mail through a private Postfix"
+	@echo "make test       run the tests; TESTS='tests/knn -x' goes to pytest"
+	@echo "make lint       run ruff and mypy"
+	@echo "make install    install the service, and print the lines for main.cf"
+	@echo "make uninstall  remove it, but not its settings or its store"
+
+demo: .venv/.installed .servers/postfix
+	@$(SUDO) tests/servers/isolated $(VENV) -m tests.demo
+
+test: test-setup
+	$(SUDO) tests/servers/isolated $(VENV) -m pytest $(TESTS)
+
+lint: .venv/.extras
+	$(VENV) -m ruff check .
+	$(VENV) -m ruff format --check .
+	$(VENV) -m mypy
+
+# Ubuntu has Chromium only as a snap, so there the browser test runs only if one is on PATH already.
+test-setup: .venv/.extras .servers/postfix .servers/sendmail .servers/dovecot
+	@$(call apt,git openssl procps systemd \
+		$$(java -version 2>&1 | grep -Eq 'version "(1[7-9]|[2-9][0-9])' || echo default-jre-headless) \
+		$$(command -v chromium >/dev/null || grep -q '^ID=ubuntu' /etc/os-release || echo chromium))
+
+packages:
+	@$(call apt,$(BUILD_PACKAGES) iproute2)
+
+.venv/.installed: setup.cfg | packages
+	@$(call need_python,$(PYTHON))
+	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+	$(VENV) -m pip install --quiet --editable .
+	@touch $@
+
+# The tests build a wheel without the network, and so with this setuptools.
+.venv/.extras: .venv/.installed
+	$(VENV) -m pip install --quiet --editable '.[test,spark,cuda]' 'setuptools>=70.1'
+	@touch $@
+
+.servers/%: | .venv/.installed
+	$(VENV) -m tests.servers.packages $* 2>/dev/null || { $(SUDO) apt-get -qq update && $(VENV) -m tests.servers.packages $*; }
+
+# The system's Python by default: one under a home folder is out of the service's reach.
+install: PYTHON = /usr/bin/python3
+install:
+	@$(call apt,$(BUILD_PACKAGES) \
+		$$(command -v systemd-sysusers >/dev/null || echo systemd-standalone-sysusers systemd-standalone-tmpfiles))
+	@$(call need_python,$(PYTHON))
+	@$(SUDO) env EXTRAS=$(EXTRAS) systemd/install $(PYTHON)
+
+uninstall:
+	@$(SUDO) systemd/uninstall

@@ -13,6 +13,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar, overload
 
 import numba
@@ -56,7 +57,7 @@ def _read(path: Path) -> bytes:
 def _kernel_sources() -> Iterator[bytes]:
     for path in sorted(Path(__file__).parents[1].rglob("*.py")):
         source = _read(path)
-        if b"@kernel" in source or b"@intrinsic" in source:
+        if b"kernel" in source or b"numba" in source:
             yield source
 
 
@@ -67,7 +68,9 @@ _SOURCES = _digest(f"{sys.version} {numba.__version__} {np.__version__}".encode(
 def _constants(function: Any, seen: set[Any]) -> Iterator[bytes]:
     """The globals that Numba freezes into a function and its callees. They may come from files without kernels."""
     seen.add(function)
-    values = [function.__globals__.get(name) for name in function.__code__.co_names]
+    names = function.__code__.co_names
+    values = [function.__globals__.get(name) for name in names]
+    values += [vars(module).get(name) for module in values if isinstance(module, ModuleType) for name in names]
     for value in values + [cell.cell_contents for cell in function.__closure__ or ()]:
         if isinstance(value, Dispatcher) and value.py_func not in seen:
             yield value.py_func.__code__.co_code

@@ -1,5 +1,6 @@
 """The references dealt out over one or more GPUs: of n devices, number i holds rows i, i + n, i + 2n and so on."""
 
+import contextlib
 import functools
 import os
 import threading
@@ -40,6 +41,15 @@ class GpuIndex:
         for gpu in gpus:
             _warm_up(gpu)
         self.add(references)
+
+    def __del__(self) -> None:
+        """Free the memory now, and in its own context. Numba would do it some time later, in whichever is current."""
+        with contextlib.suppress(Exception):  # nothing can be done about a broken or half-opened device
+            _check_process()
+            while self._shards:
+                with self._shards[-1][0]:
+                    self._shards.pop()
+                    cuda.current_context().deallocations.clear()
 
     def add(self, rows: np.ndarray) -> None:
         _check_process()

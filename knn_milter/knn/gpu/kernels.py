@@ -14,12 +14,14 @@ from knn_milter.knn.arrays import FAR, NO_KEY, ROW_BITS, ROW_MASK
 from knn_milter.knn.devices import LARGEST_K
 from knn_milter.knn.gpu import selection
 from knn_milter.knn.gpu.selection import LIST, ROWS, THREADS
-from knn_milter.knn.gpu.toolkit import cuda, dp4a, entry, inlined, int32, int64, load16
+from knn_milter.knn.gpu.toolkit import cuda, dp4a, entry, inlined, int32, int64, load16, uint32
 
 RUN = ROWS * THREADS  # references that a block takes at a time
 TILE = 16  # queries of a batch that share each load of the references
-# For each tile size, the blocks that must fit on a multiprocessor together. It caps the registers of a thread.
-RESIDENT = {1: 6, TILE: 3}
+# For each tile size, the blocks that must fit on a multiprocessor together. It caps a thread's registers, and a
+# tighter cap would spill them. One query needs many loads in flight; a tile has arithmetic to do meanwhile.
+_RESIDENT = {1: 6, TILE: 2}
+BLOCKS = 6  # to launch for each multiprocessor: whole waves, whether two, three or six fit at a time
 
 
 @inlined
@@ -112,24 +114,24 @@ def _fused_scan(tile: int) -> Any:
             query_norms[cuda.threadIdx.x] = norm
         selection.begin(counts, bounds, tile, count - first_query)
 
-        start = part * RUN
-        while start < size:
+        start = uint32(part * RUN)
+        while start < uint32(size):
             for row in range(ROWS):
-                rows[row] = start + row * THREADS + cuda.threadIdx.x
                 norms[row] = 0
                 for query in range(tile):
                     sums[query, row] = 0
             mine = start * pieces + cuda.threadIdx.x
             _multiply(references, mine, queries, first_query * pieces, pieces, tile, norms, sums)
-            for query in range(tile):
-                for row in range(ROWS):
+            for row in range(ROWS):
+                rows[row] = start + row * THREADS + cuda.threadIdx.x
+                for query in range(tile):
                     distance = norms[row] + query_norms[query] - 2 * sums[query, row]
-                    sums[query, row] = distance if rows[row] < size else FAR
+                    sums[query, row] = distance if rows[row] < int32(size) else FAR
             selection.offer(sums, rows, lists, counts, bounds, spare, tile, k)
-            start += parts * RUN
+            start = uint32(start + parts * RUN)
         selection.finish(lists, counts, bounds, spare, tile, k, out, (first_query * parts + part) * k, parts * k)
 
-    return entry(scan, launch_bounds=(THREADS, RESIDENT[tile]))
+    return entry(scan, launch_bounds=(THREADS, _RESIDENT[tile]))
 
 
 @inlined
@@ -149,4 +151,4 @@ def _multiply(references: Any, mine: int, queries: Any, at: int, pieces: int, ti
         mine, at, left = mine + RUN, at + tile, int32(left - 1)
 
 
-SCANS = {tile: _fused_scan(tile) for tile in RESIDENT}
+SCANS = {tile: _fused_scan(tile) for tile in _RESIDENT}

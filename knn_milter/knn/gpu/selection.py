@@ -63,8 +63,8 @@ def finish(lists: Any, counts: Any, bounds: Any, spare: Any, tile: int, k: int, 
     _cut(lists, counts, bounds, spare, tile, k, 0)
     place = uint32(cuda.threadIdx.x)
     while place < tile * k:
-        query, rank = place // uint32(k), place % uint32(k)
-        out[at + int64(query) * step + int64(rank)] = lists[query, rank] if rank < counts[query] else NO_KEY
+        query, rank = int64(place // uint32(k)), int64(place % uint32(k))
+        out[at + query * step + rank] = lists[query, rank] if rank < counts[query] else NO_KEY
         place = uint32(place + THREADS)
 
 

@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 
 from knn_milter.knn.gpu import kernels
-from knn_milter.knn.gpu.kernels import RESIDENT, RUN, SCANS, TILE
+from knn_milter.knn.gpu.kernels import BLOCKS, RUN, SCANS, TILE
 from knn_milter.knn.gpu.selection import THREADS
-from knn_milter.knn.gpu.toolkit import cuda
+from knn_milter.knn.gpu.toolkit import cuda, upload
 
 PIECE_BYTES = 16
-_SPAN = 4 * RUN  # keys that one block reduces; at least twice any k, so each round leaves fewer
+# Keys that one block reduces. At least twice any k, so that each round leaves fewer, and enough that one round
+# usually does: a launch costs more than the work.
+SPAN = 32 * RUN
 _KEPT_BUFFERS = 32
 
 
@@ -53,8 +55,7 @@ class Shard:
         on_device = self._upload("queries", queries.reshape(-1, tile, self._pieces, PIECE_BYTES).swapaxes(1, 2))
         if fused:
             tiles = len(queries) // tile
-            resident = self._multiprocessors * RESIDENT[tile]
-            parts = max(1, min(resident // tiles, _parts(self.size, RUN)))
+            parts = max(1, min(self._multiprocessors * BLOCKS // tiles, _parts(self.size, RUN)))
             remaining = parts * k
             keys = self._buffer("keys", len(queries) * remaining, np.int64)
             SCANS[tile][(tiles, parts), THREADS](self._references, self.size, self._pieces, on_device, count, k, keys)
@@ -67,17 +68,17 @@ class Shard:
             launch(self._references, self.size, self._pieces, on_device, keys)
         name = "keys"
         while True:
-            parts = _parts(remaining, _SPAN)
+            parts = _parts(remaining, SPAN)
             name += " reduced"
             fewer = self._buffer(name, len(queries) * parts * k, np.int64)
-            kernels.reduce[(parts, len(queries)), THREADS](keys, remaining, _SPAN, k, fewer)
+            kernels.reduce[(parts, len(queries)), THREADS](keys, remaining, SPAN, k, fewer)
             if parts == 1:
                 return fewer
             keys, remaining = fewer, parts * k
 
     def _upload(self, name: str, vectors: np.ndarray) -> Any:
         buffer = self._buffer(name, vectors.size // 4, np.int32)
-        buffer.copy_to_device(vectors.ravel().view(np.int32))
+        upload(buffer, vectors.ravel().view(np.int32))
         return buffer
 
     def _buffer(self, name: str, length: int, dtype: type) -> Any:

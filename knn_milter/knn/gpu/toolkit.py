@@ -11,6 +11,7 @@ SIMULATED = bool(getattr(config, "ENABLE_CUDASIM", False))
 
 # Typed as Any, because the annotations of these describe what they do outside a kernel.
 cuda: Any = importlib.import_module("numba.cuda")
+_driver = importlib.import_module("numba.cuda.cudadrv.driver")
 int32: Any = np.int32
 int64: Any = np.int64
 uint32: Any = np.uint32
@@ -21,6 +22,14 @@ inlined = cuda.jit(device=True, inline="always")
 def entry(function: Any, **options: Any) -> Any:
     """A kernel. Without link-time optimisation, the code that runs is the code that the tests inspect."""
     return cuda.jit(function) if SIMULATED else cuda.jit(function, lto=False, **options)
+
+
+def upload(target: Any, source: np.ndarray) -> None:
+    """Fill a 1-D device array from its like on the host. Numba's own method spends longer checking than copying."""
+    if SIMULATED:
+        target.copy_to_device(source)
+    else:
+        _driver.host_to_device(target, source, source.nbytes)
 
 
 if SIMULATED:

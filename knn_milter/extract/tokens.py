@@ -1,0 +1,194 @@
+"""The hashed binary features of a message, in families. A feature is a row number in the model's tables."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knn_milter.extract.fold import Bytes, is_letter
+from knn_milter.knn.jit import kernel
+
+Ids = NDArray[np.uint32]
+
+# Word pairs only serve to find near copies: they add nothing to the words and 4-grams.
+HEADER_TOKENS, BODY_TOKENS, HEADER_GRAMS, TEXT_GRAMS, RULES, PAIRS = range(6)
+FAMILIES = 6
+BITS = 18  # of a hash; each family has its own rows
+GRAM_BYTES = 2000
+WORD_BYTES = 4000
+_VALUE_BYTES = 200  # of one header: beyond that, values are mostly signatures and lists of ids
+_HEADER_TOKENS = 4000
+_LINK_TOKENS = 1000
+MOST = 30_000  # features of one message; the limits here keep it well below
+
+# How the names of headers that hold a date end. Only the zone of these is read: when a site's spam and ham were
+# collected at different times, the date would tell them apart and say nothing about tomorrow's mail.
+_DATED = tuple(int.from_bytes(ending, "big") for ending in (b"date", b"time", b"ived"))
+_PRIME = np.uint64(0x100000001B3)
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+WORD, MARKUP, FILE_NAME, HOST, PATH = (np.uint64(tag) for tag in range(5))
+
+# A byte as it counts in a word, or 0 if it ends one; and as it counts in a 4-gram.
+_IN_WORD = np.frombuffer(
+    bytes(byte if byte > 127 or chr(byte).isalnum() or byte in b"$'" else 0 for byte in range(256)).lower(), np.uint8
+)
+_IN_GRAM = np.frombuffer(bytes(range(256)).translate(bytes.maketrans(b"123456789", b"0" * 9)), np.uint8)
+_IN_TEXT_GRAM = np.frombuffer(_IN_GRAM.tobytes().lower(), np.uint8)
+
+
+@kernel(inline="always")
+def _step(state: np.uint64, value: int | np.uint64) -> np.uint64:
+    return (state ^ np.uint64(value)) * _PRIME + np.uint64(1)
+
+
+@kernel(inline="always")
+def _mixed(state: np.uint64) -> np.uint64:
+    return (state ^ state >> np.uint64(29)) * _MIX
+
+
+@kernel(inline="always")
+def _add(state: np.uint64, family: int, out: Ids, size: int) -> int:
+    out[np.uint64(size)] = _mixed(state) >> np.uint64(64 - BITS) | np.uint64(family << BITS)
+    return size + 1
+
+
+@kernel
+def words(text: Bytes, at: int, end: int, tag: np.uint64, family: int, out: Ids, size: int) -> int:
+    """Append each word, in lower case, to `out`. Returns its new size. No branches: word ends cannot be foreseen."""
+    word, last = tag, 0
+    for i in range(at, end):
+        byte = _IN_WORD[text[np.uint64(i)]]
+        _add(word, family, out, size)
+        size += (byte == 0) & (last != 0)
+        word, last = _step(word, byte) if byte else tag, byte
+    return _add(word, family, out, size) if last else size
+
+
+@kernel
+def _grams(text: Bytes, at: int, end: int, table: Bytes, family: int, out: Ids, size: int) -> int:
+    window = np.uint32(0)
+    for i in range(at, min(end, at + GRAM_BYTES - size)):
+        window = np.uint32(window << 8 | table[text[np.uint64(i)]])
+        size = _add(np.uint64(window), family, out, size)
+    return size
+
+
+@kernel
+def _shape(text: Bytes, at: int, end: int, state: np.uint64) -> np.uint64:
+    """The punctuation, and the runs of digits and of letters between it, as far as an @."""
+    last = 0
+    for i in range(at, end):
+        byte = text[i]
+        if byte == 64:
+            break
+        kind = 48 if 48 <= byte <= 57 else 97 if is_letter(byte) else np.int64(byte)
+        state, last = _step(state, kind) if kind != last else state, kind
+    return state
+
+
+@kernel
+def _header_features(head: Bytes, out: Ids, grams: Ids) -> tuple[int, int]:
+    at = size = count = 0
+    previous = np.uint64(0)
+    while at < len(head) and size < _HEADER_TOKENS:
+        start, name, written, ending = at, np.uint64(0), np.uint64(1), 0
+        while at < len(head) and head[at] != 58 and head[at] != 10:
+            name, written = _step(name, head[at] | 32), _step(written, head[at])
+            ending = (ending << 8 | head[at] | 32) & 0xFFFFFFFF
+            at += 1
+        value = at
+        while at < len(head) and head[np.uint64(at)] != 10:
+            at += 1
+        end = min(at, start + _VALUE_BYTES)
+        size = _add(written, HEADER_TOKENS, out, size)
+        size = _add(_step(_mixed(previous), name), HEADER_TOKENS, out, size)
+        size = _add(_shape(head, value, min(end, value + 60), _mixed(name)), HEADER_TOKENS, out, size)
+        if ending in _DATED:
+            value, end = max(value, at - 11), at
+            while value < at and head[value] != 43 and head[value] != 45:
+                value += 1
+            start = value
+        size = words(head, value, end, name, HEADER_TOKENS, out, size)
+        count = _grams(head, start, end, _IN_GRAM, HEADER_GRAMS, grams, count)
+        previous, at = name, at + 1
+    return size, count
+
+
+@kernel
+def _link_features(links: Bytes, out: Ids, size: int) -> int:
+    """Each suffix of each link's host, and the shape of its path."""
+    at, limit = 0, size + _LINK_TOKENS
+    while at < len(links) and size < limit:
+        host = at
+        while at < len(links) and links[at] > 32 and (links[at] != 47 or at < host + 8):
+            at += 1
+        state = HOST
+        for i in range(at - 1, max(host, at - 100) - 1, -1):
+            if links[i] == 46 or i == host:
+                size = _add(state, BODY_TOKENS, out, size)
+            state = _step(state, links[i] | 32)
+        path = at
+        while at < len(links) and links[at] > 32:
+            at += 1
+        size = _add(_shape(links, path, min(at, path + 30), PATH), BODY_TOKENS, out, size)
+        while at < len(links) and links[at] != 10:
+            at += 1
+        at += 1
+    return size
+
+
+@kernel
+def _pairs(text: Bytes, out: Ids, size: int) -> int:
+    """Pairs of words, less what a campaign varies from copy to copy: links, addresses and numbers."""
+    word = previous = np.uint64(0)
+    varies = False
+    end = min(len(text), WORD_BYTES // 2)
+    for at in range(end + 1):
+        byte = text[at] if at < end else 32
+        if byte == 32 or 0xE3 <= byte <= 0xE9:  # each Chinese or Japanese character is a word
+            if word and not varies:
+                size, previous = _add(_step(_mixed(previous), word), PAIRS, out, size), word
+            word, varies = np.uint64(0), False
+        varies |= (47 <= byte <= 57) | (byte == 64)
+        word = _step(word, _IN_WORD[byte]) if _IN_WORD[byte] else word
+    return size
+
+
+@kernel
+def _distinct(ids: Ids, seen: Bytes, out: Ids, size: int) -> int:
+    """Append `ids`, all of one family, without repeats. `seen` is all zeros before and after."""
+    first, mask = size, np.uint32((1 << BITS) - 1)
+    for feature in ids:
+        out[np.uint64(size)] = feature
+        size += 1 - seen[feature & mask]
+        seen[feature & mask] = 1
+    for feature in out[first:size]:
+        seen[feature & mask] = 0
+    return size
+
+
+@kernel
+def hash_features(
+    head: Bytes, subject: Bytes, text: Bytes, links: Bytes, attachments: Bytes, markup: Bytes, findings: Ids,
+    seen: Bytes, work: Ids, out: Ids, bounds: NDArray[np.int64],
+) -> None:  # fmt: skip
+    """Write the families to `out`, family f from `bounds[f]` to `bounds[f + 1]`. `findings` are the family RULES."""
+    grams, tokens = work[:GRAM_BYTES], work[GRAM_BYTES:]
+    size, count = _header_features(head, tokens, grams)
+    bounds[0] = 0
+    bounds[1] = _distinct(tokens[:size], seen, out, 0)
+
+    size = words(subject, 0, min(len(subject), 500), WORD, BODY_TOKENS, tokens, 0)
+    size = words(text, 0, min(len(text), WORD_BYTES), WORD, BODY_TOKENS, tokens, size)
+    size = words(markup, 0, min(len(markup), 2000), MARKUP, BODY_TOKENS, tokens, size)
+    size = words(attachments, 0, min(len(attachments), 500), FILE_NAME, BODY_TOKENS, tokens, size)
+    size = _link_features(links, tokens, size)
+    bounds[2] = _distinct(tokens[:size], seen, out, bounds[1])
+    bounds[3] = _distinct(grams[:count], seen, out, bounds[2])
+
+    count = _grams(subject, 0, min(len(subject), 500), _IN_TEXT_GRAM, TEXT_GRAMS, grams, 0)
+    count = _grams(text, 0, len(text), _IN_TEXT_GRAM, TEXT_GRAMS, grams, count)
+    bounds[4] = _distinct(grams[:count], seen, out, bounds[3])
+    bounds[5] = _distinct(findings, seen, out, bounds[4])
+
+    size = _pairs(text, tokens, _pairs(subject, tokens, 0))
+    size = words(attachments, 0, min(len(attachments), 100), FILE_NAME, PAIRS, tokens, size)
+    bounds[6] = _distinct(tokens[:size], seen, out, bounds[5])

@@ -1,0 +1,29 @@
+"""A labelled message, and who said so."""
+
+from typing import NamedTuple
+
+
+class Claim(NamedTuple):
+    user: str  # empty for the administrator
+    spam: bool
+    at: float
+    is_report: bool  # about this very message, rather than one of many imported; near copies follow a report
+
+
+class Example(NamedTuple):
+    id: str
+    change: int  # the number of its latest change in the store
+    arrival: float
+    claims: tuple[Claim, ...]  # at most one for each user, oldest first
+
+    @property
+    def spam(self) -> bool:
+        return self.claims[-1].spam
+
+    @property
+    def learned(self) -> float:
+        return self.claims[-1].at
+
+    @property
+    def is_correction(self) -> bool:
+        return any(claim.is_report for claim in self.claims)

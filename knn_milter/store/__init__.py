@@ -1,0 +1,18 @@
+"""The examples and the generations of the model, in LMDB. `database` gives the format."""
+
+from typing import Self
+
+from knn_milter.store.examples import Examples, pack, unpack
+from knn_milter.store.generations import Busy, Generations, Head
+
+__all__ = ["Busy", "Head", "Store", "pack", "unpack"]
+
+
+class Store(Examples, Generations):
+    """Read-only, a store that does not exist yet is empty."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

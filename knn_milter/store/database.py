@@ -1,0 +1,151 @@
+"""LMDB, opened safely, with its failures explained.
+
+Format 1 has these databases. Numbers in keys are 8 bytes, big-endian.
+
+    meta         name -> JSON: format, counts, change (the last), generation (in force), checkpoint (its change)
+    examples     id -> JSON: change, arrival, claims
+    copies       id -> the bounded copy, in Zstandard
+    changes      number -> id; only an example's latest change, which may be its removal
+    summaries    generation -> JSON
+    models       generation -> bytes; under 0, the generation in force with later changes folded in
+"""
+
+import contextlib
+import json
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import lmdb
+import zstandard
+
+from knn_milter.errors import UserError
+
+FORMAT = 1
+_MAP_BYTES = 1 << 38  # address space only: the file grows as needed
+_DATABASES = ("meta", "examples", "copies", "changes", "summaries", "models")
+_DAMAGE = (lmdb.InvalidError, lmdb.CorruptedError, lmdb.PageNotFoundError, lmdb.NotFoundError, zstandard.ZstdError)
+_READ_ALL = "import lmdb, os, sys; lmdb.open(sys.argv[1], readonly=True).copyfd(os.open(os.devnull, 1), compact=True)"
+
+
+def number_key(number: int) -> bytes:
+    return number.to_bytes(8, "big")
+
+
+def create_file(path: Path) -> None:
+    """Make an empty file for the folder's owner and group, whoever runs this and with whatever umask."""
+    with contextlib.suppress(FileExistsError), open(path, "xb", opener=lambda p, f: os.open(p, f, 0o660)) as file:
+        folder = path.parent.stat()
+        os.fchmod(file.fileno(), 0o660)
+        with contextlib.suppress(PermissionError):
+            os.fchown(file.fileno(), folder.st_uid if os.geteuid() == 0 else -1, folder.st_gid)
+
+
+class Transaction:
+    """Without `txn`, a view of a store that does not exist yet."""
+
+    def __init__(self, txn: Any, dbs: dict[str, Any]) -> None:
+        self._txn, self._dbs = txn, dbs
+
+    def get(self, db: str, key: bytes) -> Any:
+        return self._txn and self._txn.get(key, db=self._dbs[db])
+
+    def put(self, db: str, key: bytes, value: bytes) -> None:
+        self._txn.put(key, value, db=self._dbs[db])
+
+    def delete(self, db: str, key: bytes) -> None:
+        self._txn.delete(key, db=self._dbs[db])
+
+    def items(self, db: str, start: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
+        if self._txn and (cursor := self._txn.cursor(self._dbs[db])).set_range(start):
+            yield from cursor
+
+    def meta(self, name: str, default: Any = 0) -> Any:
+        value = self.get("meta", name.encode())
+        return json.loads(value) if value else default
+
+    def set_meta(self, **values: Any) -> None:
+        for name, value in values.items():
+            self.put("meta", name.encode(), json.dumps(value).encode())
+
+
+class Database:
+    """Open at most once in a process, and never used across a fork."""
+
+    def __init__(self, state_dir: Path, readonly: bool = False) -> None:
+        self.path, self._readonly = state_dir, readonly
+        self._env: Any = None
+        self._dbs: dict[str, Any] = {}
+        self._open()
+
+    def close(self) -> None:
+        if self._env is not None:
+            self._env.close()
+            self._env = None
+
+    @contextlib.contextmanager
+    def transaction(self, write: bool = False) -> Iterator[Transaction]:
+        if self._env is None:
+            self._open()
+        with self.explained(), self._env.begin(write=write) if self._env else contextlib.nullcontext() as txn:
+            yield Transaction(txn, self._dbs)
+
+    @contextlib.contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (PermissionError, lmdb.ReadonlyError) as error:
+            cure = "run this as its owner or as a member of its group, or set state_dir"
+            raise UserError(f"cannot use the store in {self.path}: {error}; {cure}") from None
+        except (*_DAMAGE, json.JSONDecodeError) as error:
+            raise UserError(f"the store in {self.path} is damaged ({error}); restore it from a backup") from None
+        except (OSError, lmdb.Error) as error:
+            raise UserError(f"cannot use the store in {self.path}: {error}") from None
+
+    def _open(self) -> None:
+        data = self.path / "data.mdb"
+        with self.explained():
+            if not self._readonly:
+                self.path.mkdir(0o770, parents=True, exist_ok=True)
+                create_file(data)
+            elif not data.exists() or not data.stat().st_size:
+                return
+            create_file(self.path / "lock.mdb")
+            self._env = lmdb.open(
+                str(self.path), _MAP_BYTES, readonly=self._readonly, max_dbs=len(_DATABASES), max_readers=1024,
+                readahead=False, create=False,
+            )  # fmt: skip
+            try:
+                self._refuse_if_cut(data)
+                self._attach()
+            except BaseException:
+                self.close()
+                raise
+
+    def _refuse_if_cut(self, data: Path) -> None:
+        """Reading a truncated file kills the reader. A sound file can end in unwritten free pages, so try it apart."""
+        if (self._env.info()["last_pgno"] + 1) * os.sysconf("SC_PAGESIZE") > data.stat().st_size:
+            import subprocess
+
+            if subprocess.run([sys.executable, "-c", _READ_ALL, self.path], capture_output=True).returncode:
+                raise lmdb.CorruptedError("data.mdb is cut short")
+
+    def _attach(self) -> None:
+        env = self._env
+        if env.stat()["entries"]:
+            self._dbs = {"meta": env.open_db(b"meta", create=False)}
+            with self.transaction() as txn:
+                found = txn.meta("format")
+            if found != FORMAT:
+                raise UserError(f"the store in {self.path} has format {found}, not {FORMAT}; upgrade knn-milter")
+            self._dbs = {name: env.open_db(name.encode(), create=False) for name in _DATABASES}
+        elif self._readonly:
+            self.close()
+        else:
+            with env.begin(write=True) as writing:
+                self._dbs = {name: env.open_db(name.encode(), writing) for name in _DATABASES}
+                Transaction(writing, self._dbs).set_meta(format=FORMAT)
+        if not self._readonly:
+            env.reader_check()  # a killed reader would pin old pages, and the file would only grow

@@ -1,0 +1,141 @@
+"""The examples: the source of truth. Each method is one transaction."""
+
+import contextlib
+import itertools
+import json
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Literal
+
+import zstandard
+
+from knn_milter.example import Claim, Example
+from knn_milter.extract.message import Message, read_message
+from knn_milter.store.database import Database, Transaction, number_key
+
+Outcome = Literal["added", "flipped", "unchanged"]
+
+_local = threading.local()
+
+
+def pack(message: Message) -> bytes:
+    if not hasattr(_local, "compress"):  # making one costs as much as using it, and threads cannot share it
+        _local.compress = zstandard.ZstdCompressor(1, write_checksum=True).compress
+    return _local.compress(message.raw)
+
+
+def unpack(copy: bytes) -> bytes:
+    """A stored copy as mail. Needs no store, so other processes can be handed the compressed form."""
+    return zstandard.decompress(copy)
+
+
+def _decoded(key: bytes, record: bytes) -> Example:
+    change, arrival, claims = json.loads(record)
+    return Example(key.hex(), change, arrival, tuple(map(Claim._make, claims)))
+
+
+def _find(txn: Transaction, key: bytes) -> Example | None:
+    record = txn.get("examples", key)
+    return _decoded(key, record) if record else None
+
+
+class _Editor:
+    """Changes examples, and keeps the counts and the list of changes in step with them."""
+
+    def __init__(self, txn: Transaction) -> None:
+        self.txn, self.counts, self.change = txn, txn.meta("counts", [0, 0]), txn.meta("change")
+
+    def write(self, key: bytes, old: Example | None, arrival: float, claims: Sequence[Claim]) -> None:
+        """Without claims, the example is removed."""
+        if old:
+            self.counts[not old.spam] -= 1
+            self.txn.delete("changes", number_key(old.change))
+        self.change += 1
+        self.txn.put("changes", number_key(self.change), key)
+        if claims:
+            self.counts[not claims[-1].spam] += 1
+            self.txn.put("examples", key, json.dumps([self.change, arrival, claims]).encode())
+        else:
+            self.txn.delete("examples", key)
+            self.txn.delete("copies", key)
+
+
+class Examples(Database):
+    @contextlib.contextmanager
+    def _editing(self) -> Iterator[_Editor]:
+        with self.transaction(write=True) as txn:
+            editor = _Editor(txn)
+            yield editor
+            txn.set_meta(counts=editor.counts, change=editor.change)
+
+    def add(self, mail: Iterable[tuple[Message, Sequence[Claim]]]) -> list[tuple[str, Outcome]]:
+        """Store each message with its claims, which replace any earlier ones by the same users."""
+        outcomes: list[tuple[str, Outcome]] = []
+        with self._editing() as editor:
+            for message, claims in mail:
+                key = bytes.fromhex(message.id)
+                old = _find(editor.txn, key)
+                if old is None:
+                    editor.txn.put("copies", key, pack(message))
+                    editor.write(key, None, message.arrival(), claims)
+                    outcomes.append((key.hex(), "added"))
+                    continue
+                merged = _merged(old.claims, claims)
+                if merged != old.claims:
+                    editor.write(key, old, old.arrival, merged)
+                outcomes.append((old.id, "unchanged" if merged[-1].spam == old.spam else "flipped"))
+        return outcomes
+
+    def revise(self, ids: Iterable[str], claims_of: Callable[[Example], Sequence[Claim]]) -> list[Example]:
+        """Give examples other claims, removing those left with none. Returns the changed ones as they were."""
+        changed = []
+        with self._editing() as editor:
+            for key in map(bytes.fromhex, ids):
+                if (old := _find(editor.txn, key)) and (claims := tuple(claims_of(old))) != old.claims:
+                    editor.write(key, old, old.arrival, claims)
+                    changed.append(old)
+        return changed
+
+    def counts(self) -> tuple[int, int]:
+        """Of spam, and of ham."""
+        with self.transaction() as txn:
+            return tuple(txn.meta("counts", [0, 0]))
+
+    def snapshot(self) -> tuple[int, list[Example]]:
+        """The number of the last change, and all examples as of then, in the order of learning."""
+        with self.transaction() as txn:
+            examples = list(itertools.starmap(_decoded, txn.items("examples")))
+            return txn.meta("change"), sorted(examples, key=lambda example: example.change)
+
+    def copies(self, ids: Iterable[str]) -> list[bytes | None]:
+        """Compressed; None for an example that has gone."""
+        with self.transaction() as txn:
+            return [txn.get("copies", bytes.fromhex(name)) for name in ids]
+
+    def message(self, name: str) -> Message | None:
+        (copy,) = self.copies([name])
+        with self.explained():
+            return read_message(unpack(copy)) if copy else None
+
+    def changes(self, after: int, most: int) -> list[tuple[int, str, Example | None, bytes]]:
+        """Number, id, example and message of each later change. The example is None if it has gone."""
+        found = []
+        with self.transaction() as txn:
+            for number, key in itertools.islice(txn.items("changes", number_key(after + 1)), most):
+                change, example = int.from_bytes(number, "big"), _find(txn, key)
+                if example and example.change == change:
+                    found.append((change, example.id, example, unpack(txn.get("copies", key))))
+                else:
+                    found.append((change, key.hex(), None, b""))
+        return found
+
+
+def _merged(old: tuple[Claim, ...], new: Sequence[Claim]) -> tuple[Claim, ...]:
+    for claim in new:
+        earlier = next((other for other in old if other.user == claim.user), None)
+        repeats = earlier is not None and earlier.spam == claim.spam
+        # Importing a folder again must not overrule what others have reported since.
+        if earlier and repeats and (not claim.is_report or (earlier.is_report and old[-1].spam == claim.spam)):
+            continue
+        old = (*(other for other in old if other is not earlier), claim)
+    return old

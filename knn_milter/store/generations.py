@@ -1,0 +1,107 @@
+"""The generations of the model. Each method is one transaction, so a reader always finds a whole model."""
+
+import contextlib
+import fcntl
+import json
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from knn_milter.errors import UserError
+from knn_milter.store.database import Database, Transaction, create_file, number_key
+
+_CHECKPOINT = number_key(0)
+
+
+class Head(NamedTuple):
+    generation: int  # in force; 0 before the first
+    checkpoint: int  # the last change that its stored model has taken in
+    change: int  # the last change to the examples
+
+
+class Busy(UserError):
+    """Another process is making a model."""
+
+
+def _head(txn: Transaction) -> Head:
+    return Head(txn.meta("generation"), txn.meta("checkpoint"), txn.meta("change"))
+
+
+def _summaries(txn: Transaction) -> list[dict[str, Any]]:
+    return [json.loads(summary) for _, summary in txn.items("summaries")]
+
+
+class Generations(Database):
+    @contextlib.contextmanager
+    def modelling(self, wait: bool = False) -> Iterator[None]:
+        """Hold this to publish, fold in or roll back. It keeps no one from learning or reading."""
+        path = self.path / "maintain.lock"
+        with contextlib.ExitStack() as stack:
+            with self.explained():
+                create_file(path)
+                file = stack.enter_context(path.open("rb+"))
+            try:
+                fcntl.lockf(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))  # children do not inherit this kind
+            except (BlockingIOError, PermissionError):
+                raise Busy(f"another run is already maintaining {self.path}; wait for it to end") from None
+            yield
+
+    def head(self) -> Head:
+        with self.transaction() as txn:
+            return _head(txn)
+
+    def summary(self) -> dict[str, Any] | None:
+        """Of the generation in force."""
+        with self.transaction() as txn:
+            summary = txn.get("summaries", number_key(txn.meta("generation")))
+            return json.loads(summary) if summary else None
+
+    def summaries(self) -> list[dict[str, Any]]:
+        """Of all generations that are kept, oldest first."""
+        with self.transaction() as txn:
+            return _summaries(txn)
+
+    def model(self, as_fitted: bool = False) -> tuple[Head, bytes | None]:
+        with self.transaction() as txn:
+            head = _head(txn)
+            folded = None if as_fitted else txn.get("models", _CHECKPOINT)
+            return head, folded or txn.get("models", number_key(head.generation))
+
+    def publish(self, model: bytes, summary: dict[str, Any], change: int, keep: int) -> int:
+        """Put a new generation in force, fitted on the examples as of `change`. Returns its number."""
+        with self.transaction(write=True) as txn:
+            kept = _summaries(txn)
+            generation = kept[-1]["generation"] + 1 if kept else 1
+            kept.append(summary | {"generation": generation, "change": change})
+            for old in kept[:-keep]:
+                txn.delete("models", number_key(old["generation"]))
+                txn.delete("summaries", number_key(old["generation"]))
+            txn.put("models", number_key(generation), model)
+            txn.put("summaries", number_key(generation), json.dumps(kept[-1]).encode())
+            _put_in_force(txn, kept[-1])
+            needed = number_key(min(summary["change"] for summary in kept[-keep:]))
+            for number in [number for number, _ in txn.items("changes") if number <= needed]:
+                txn.delete("changes", number)
+        return generation
+
+    def fold_in(self, model: bytes, change: int) -> None:
+        """Store the generation in force with the changes up to `change` learned, so that no one need replay them."""
+        with self.transaction(write=True) as txn:
+            txn.put("models", _CHECKPOINT, model)
+            txn.set_meta(checkpoint=change)
+
+    def roll_back(self, generation: int | None) -> int:
+        """Put a kept generation in force: by default the one before the present one."""
+        with self.transaction(write=True) as txn:
+            kept = {summary["generation"]: summary for summary in _summaries(txn)}
+            if generation is None:
+                generation = max((number for number in kept if number < txn.meta("generation")), default=None)
+            if generation not in kept:
+                wanted = "no earlier generation" if generation is None else f"no generation {generation}"
+                raise UserError(f"there is {wanted}; those kept are: {', '.join(map(str, kept)) or 'none'}")
+            _put_in_force(txn, kept[generation])
+            return kept[generation]["generation"]
+
+
+def _put_in_force(txn: Transaction, summary: dict[str, Any]) -> None:
+    txn.delete("models", _CHECKPOINT)
+    txn.set_meta(generation=summary["generation"], checkpoint=summary["change"])

@@ -1,0 +1,205 @@
+"""A generation at work: it weighs messages, decides on them, and learns between nights."""
+
+import dataclasses
+import functools
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from knn_milter.config import Config
+from knn_milter.example import Example
+from knn_milter.extract.content import Content
+from knn_milter.extract.features import Extractor, Features, Recipe
+from knn_milter.extract.headers import address
+from knn_milter.extract.message import Message
+from knn_milter.extract.rules import GTUBE, load_rules
+from knn_milter.extract.tokens import PAIRS
+from knn_milter.knn import Index
+from knn_milter.knn.vote import Integers
+from knn_milter.model import weights
+from knn_milter.model.generation import Generation, scaled
+from knn_milter.model.growing import Growing
+from knn_milter.model.margin import voted
+from knn_milter.model.reports import Match, Reports, deciding
+from knn_milter.model.scale import at_least, to_margin, to_score, to_vote
+from knn_milter.model.weights import AXES, WIDTH, Floats, Vectors
+from knn_milter.verdict import Label, Verdict
+
+IndexFactory = Callable[[Vectors], Any]
+
+_NEAR_MISS = 0.2  # this far below the threshold, a message is unsure
+_OVERWHELMING = 0.2  # this far above it, even an unfamiliar one is spam
+_LEARNED_WELL = 0.5  # an imported example with a better margin makes no reference
+_GTUBE_LEAD = 10.0
+
+
+class Evidence(NamedTuple):
+    id: str
+    message: Message
+    content: Content
+    rules: tuple[str, ...]
+    axes: Floats
+    prior: float  # the blend of the axes
+    margin: float  # that and the neighbours' vote
+    familiar: float  # the share of the text's 4-grams that examples hold
+    distances: Integers  # to the neighbours, squared, in one row
+    rows: Integers
+    reports: list[Match]
+
+
+class Neighbour(NamedTuple):
+    id: str
+    spam: bool
+    similarity: float
+
+
+class Classifier:
+    """It owns `generation`, and changes it as it learns. Any threads may share it."""
+
+    def __init__(self, config: Config, generation: Generation, make_index: IndexFactory | None = None) -> None:
+        self.generation = generation
+        self._settings = config.model
+        self._k = dataclasses.replace(config.model, classifier="paper" if generation.paper else "learned").neighbours
+        self._most_references = 2 * config.nightly.condense.max_references
+        recipe = Recipe(
+            load_rules(config.rules), config.authserv_ids, generation.keywords, frozenset(generation.retired)
+        )
+        self._extractor = Extractor(recipe)
+        make_index = make_index or functools.partial(
+            Index, backend=config.engine.backend, devices=config.engine.devices
+        )
+        self._index = make_index(generation.references)
+        self._references, self._labels = Growing(generation.references), Growing(generation.labels)
+        self._names = Growing(generation.names)
+        self._reports = Reports(generation.reports, generation.common)
+        self._lock = threading.Lock()
+
+    def weigh(self, message: Message) -> Evidence:
+        with self._lock:
+            return self._weigh(message, self._extractor.extract(message))
+
+    def _place(self, features: Features) -> tuple[Floats, Vectors, float, float]:
+        axes, vectors = np.empty(len(AXES), np.float32), np.empty((1, WIDTH), np.int8)
+        prior, familiar = weights.project(self.generation.table, features.ids, features.bounds, axes, vectors)
+        if self.generation.paper:
+            vectors = scaled(features.attributes[None], self.generation.ranges)
+        return axes, vectors, prior, familiar
+
+    def _weigh(self, message: Message, features: Features) -> Evidence:
+        axes, vectors, prior, familiar = self._place(features)
+        distances, rows = self._index.search(vectors, self._k)
+        margin = voted(self.generation.paper, prior, distances, rows, self._labels.rows)
+        reports = []
+        if len(self._reports.rows):
+            reports = self._reports.matches(features.ids[features.bounds[PAIRS] :], address(message.header(b"from")))
+        return Evidence(
+            message.id,
+            message,
+            features.content,
+            features.rules,
+            axes,
+            prior,
+            margin,
+            familiar,
+            distances,
+            rows,
+            reports,
+        )
+
+    def with_fewer_neighbours(self, evidence: Evidence, k: int) -> Evidence:
+        distances, rows = evidence.distances[:, :k], evidence.rows[:, :k]
+        margin = voted(self.generation.paper, evidence.prior, distances, rows, self._labels.rows)
+        return evidence._replace(margin=margin, distances=distances, rows=rows)
+
+    def decide(self, evidence: Evidence, user: str = "", theta: float | None = None) -> Verdict:
+        """The verdict for one recipient, who may have a theta and reports of their own."""
+        generation, margin, reason = self.generation, evidence.margin, "vote"
+        theta = theta or self._settings.theta
+        threshold = to_margin(theta) if theta else generation.threshold
+        doubt = threshold - _NEAR_MISS
+        if not generation.trained:
+            threshold, doubt, reason = 1.0, 0.5, "untrained"
+            margin = -at_least(-margin, -threshold)
+        elif evidence.familiar < generation.unfamiliar and -_LEARNED_WELL < margin < threshold + _OVERWHELMING:
+            margin, doubt, reason = -at_least(-margin, -threshold), -_LEARNED_WELL, "unfamiliar"
+
+        report, is_own = deciding(evidence.reports, user) if evidence.reports else (None, False)
+        if report and (is_own or self._is_plausible(report, evidence)):
+            if report.spam and margin < threshold:
+                margin, reason = at_least(margin, threshold), "near-copy"
+            elif not report.spam and margin >= doubt:
+                margin, reason = -at_least(-margin, -doubt), "near-copy"
+        if GTUBE in evidence.rules:
+            margin, reason = threshold + _GTUBE_LEAD, "gtube"
+        label: Label = "spam" if margin >= threshold else "unsure" if margin >= doubt else "ham"
+        score = to_score(margin, threshold)
+        return Verdict(evidence.id, label, score, to_vote(margin), to_vote(threshold), reason, evidence.rules)
+
+    def _is_plausible(self, report: Match, evidence: Evidence) -> bool:
+        """A reply quotes spam and phishing copies receipts, so a stranger's copy must not look unlike the report."""
+        if report.same_sender or not self.generation.trained:
+            return True
+        return (evidence.prior if report.spam else -evidence.prior) > (-0.4 if report.similarity > 0.7 else 0)
+
+    def neighbours(self, evidence: Evidence) -> list[Neighbour]:
+        """Similarity is 1 at distance 0, and a half at the distance between two unrelated messages."""
+        labels, names = self._labels.rows, self._names.rows
+        return [
+            Neighbour(names[row].decode(), bool(labels[row] > 0), 1 / (1 + distance / (2 * 127**2)))
+            for distance, row in zip(evidence.distances[0].tolist(), evidence.rows[0].tolist(), strict=True)
+            if labels[row]
+        ]
+
+    def learn(self, example: Example, message: Message) -> None:
+        """Count an example at once, in place of any earlier form of it."""
+        self.withdraw(example.id)
+        generation, sign = self.generation, 1 if example.spam else -1
+        with self._lock:
+            features = self._extractor.extract(message)
+            _, vectors, prior, _ = self._place(features)
+            generation.examples += 1
+            weights.update(
+                generation.table, generation.counts, features.ids, features.bounds, generation.examples, example.spam
+            )
+            wanted = generation.paper or example.is_correction or sign * prior < _LEARNED_WELL
+            if wanted and len(self._index) < self._most_references:
+                self._rows_of[example.id][0].append(len(self._index))
+                self._references.append(vectors[0])
+                self._labels.append(sign)
+                self._names.append(example.id.encode())
+                self._index.add(vectors)
+            for claim in example.claims:
+                if claim.is_report:
+                    self._rows_of[example.id][1].append(len(self._reports.rows))
+                    pairs, sender = features.ids[features.bounds[PAIRS] :], address(message.header(b"from"))
+                    self._reports.add(example.id, pairs, sender, claim)
+
+    def withdraw(self, name: str) -> None:
+        """Stop counting an example as a reference and as a report. Only a refit takes it out of the weights."""
+        references, reports = self._rows_of.pop(name, ((), ()))
+        for row in references:
+            self._labels.rows[row] = 0
+        for row in reports:
+            self._reports.withdraw(row)
+
+    @functools.cached_property
+    def _rows_of(self) -> defaultdict[str, tuple[list[int], list[int]]]:
+        """Each example's rows among the references, and among the reports."""
+        rows: defaultdict[str, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+        for kind, names in enumerate((self._names.rows, self._reports.rows["id"])):
+            for row, name in enumerate(names.tolist()):
+                rows[name.decode()][kind].append(row)
+        return rows
+
+    def learned(self) -> Generation:
+        """The generation with all that has been learned since."""
+        return dataclasses.replace(
+            self.generation,
+            references=self._references.rows,
+            labels=self._labels.rows,
+            names=self._names.rows,
+            reports=self._reports.rows,
+        )

@@ -1,0 +1,1 @@
+"""Weights, references, reports and theta: frozen together as one generation."""

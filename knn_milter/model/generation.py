@@ -1,0 +1,72 @@
+"""One generation of the model, and its stored form: a line of JSON, then the arrays, all in Zstandard."""
+
+import dataclasses
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import zstandard
+from numpy.typing import NDArray
+
+from knn_milter.extract import attributes
+from knn_milter.extract.tokens import BITS
+from knn_milter.model.reports import REPORT
+from knn_milter.model.weights import ROWS, WIDTH, Floats, Vectors
+
+Names = NDArray[np.bytes_]
+NAME = np.dtype("S32")
+
+
+def _zeros(dtype: Any, *shape: int) -> Any:
+    return field(default_factory=lambda: np.zeros(shape, dtype))
+
+
+@dataclass
+class Generation:
+    """With its defaults, the model of a site that has learned nothing."""
+
+    trained: bool = False
+    paper: bool = False  # vectors are the scaled attributes, and there is no prior
+    threshold: float = 3.0  # theta, as a margin
+    unfamiliar: float = 0.0  # text is unfamiliar if less than this share of it is known
+    examples: int = 0
+    keywords: tuple[str, ...] = ()
+    retired: tuple[str, ...] = ()
+    table: Floats = _zeros(np.float32, ROWS, 2)
+    counts: NDArray[np.int32] = _zeros(np.int32, ROWS)
+    ranges: Floats = _zeros(np.float32, 2, attributes.COUNT)  # each attribute's least and greatest value
+    references: Vectors = _zeros(np.int8, 0, WIDTH)
+    labels: NDArray[np.int8] = _zeros(np.int8, 0)
+    names: Names = _zeros(NAME, 0)
+    reports: NDArray[np.void] = _zeros(REPORT, 0)
+    common: NDArray[np.bool_] = _zeros(np.bool_, 1 << BITS)  # word pairs that much ham holds
+    tested: Names = _zeros(NAME, 0)  # the examples learned last before the fit
+    tested_margins: Floats = _zeros(np.float32, 0)  # and what models that had not seen them said
+
+    def to_bytes(self) -> bytes:
+        values = {each.name: getattr(self, each.name) for each in dataclasses.fields(self)}
+        arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+        header = json.dumps(values | {name: array.shape for name, array in arrays.items()}).encode() + b"\n"
+        content = b"".join([header, *(array.tobytes() for array in arrays.values())])
+        return zstandard.ZstdCompressor(1, write_checksum=True).compress(content)
+
+    @classmethod
+    def from_bytes(cls, stored: bytes) -> "Generation":
+        content = zstandard.decompress(stored)
+        at = content.index(b"\n") + 1
+        generation = cls()
+        for name, value in json.loads(content[:at]).items():
+            empty = getattr(generation, name)
+            if isinstance(empty, np.ndarray):
+                array = np.frombuffer(content, empty.dtype, int(np.prod(value)), at)
+                value, at = array.reshape(value).copy(), at + array.nbytes
+            setattr(generation, name, tuple(value) if isinstance(value, list) else value)
+        return generation
+
+
+def scaled(values: Floats, ranges: Floats) -> Vectors:
+    """The paper's vectors: each attribute from its least value to its greatest, over the whole range of a byte."""
+    span = ranges[1] - ranges[0]
+    shares = np.divide(values - ranges[0], span, out=np.zeros_like(values), where=span > 0)
+    return np.rint(shares.clip(0, 1) * 254 - 127).astype(np.int8)

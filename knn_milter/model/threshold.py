@@ -1,0 +1,34 @@
+"""Theta, from the margins that the site's own mail got from models that had not seen it."""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from knn_milter.model.weights import Floats
+
+_LOWEST = -0.1
+_TAIL = 0.1  # of the ham, to which a normal tail is fitted
+
+
+def choose_threshold(ham: Floats, spam: Floats, rate: float) -> float:
+    """The margin that about `rate` of future ham exceeds, erring high where there is little ham to tell."""
+    ham = np.sort(_without_mislabelled(ham, spam))[::-1]
+    size = max(int(len(ham) * _TAIL), min(len(ham) // 2, 30), 2)
+    normal = NormalDist()
+    quantiles = [-normal.inv_cdf((rank + 0.5) / len(ham)) for rank in range(size)]
+    slope, intercept = np.polyfit(quantiles, ham[:size], 1)
+    fitted = intercept - slope * normal.inv_cdf(rate)
+    return float(max(fitted + 1 / np.sqrt(len(ham)), _LOWEST))
+
+
+def _without_mislabelled(ham: Floats, spam: Floats) -> Floats:
+    """Spam filed as ham scores as spam does. Its share shows among the high margins, so the rest can be taken out."""
+    high = max(float(np.quantile(spam, 0.3)), 0.3)
+    strays, sure = np.count_nonzero(ham > high), np.count_nonzero(spam > high)
+    if not strays or strays > len(ham) // 2:
+        return ham
+    kept, doubtful = np.sort(ham[ham <= high]), spam[spam <= high]
+    expected = int((strays - 1) * len(doubtful) / max(sure, 1))
+    for margin in np.quantile(doubtful, (np.arange(expected) + 0.5) / expected) if 0 < expected < len(kept) / 2 else ():
+        kept = np.delete(kept, np.abs(kept - margin).argmin())
+    return kept

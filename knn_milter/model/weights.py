@@ -1,0 +1,107 @@
+"""The learned space: a linear model for each family of features, whose margin is one axis.
+
+A feature's value is its inverse document frequency, and each family is scaled to unit length. Features that were never
+learned count for nothing, so that padding a message with nonsense does not dilute it.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knn_milter.extract.features import Bounds
+from knn_milter.extract.tokens import BITS, BODY_TOKENS, HEADER_TOKENS, TEXT_GRAMS, Ids
+from knn_milter.knn.jit import kernel
+
+Floats = NDArray[np.float32]
+Vectors = NDArray[np.int8]
+
+AXES = ("header tokens", "body tokens", "header 4-grams", "text 4-grams", "rules and attributes")
+ROWS = len(AXES) << BITS
+WEIGHT, SQUARE = 0, 1  # columns of the table: weight times value, and value squared
+PRUNED = -1  # as a feature's count
+SOFTNESS = 0.05  # of the squared hinge: 1 / 2C
+WIDTH = 128
+
+# Fixed, because a blend that is fitted to one site's past trusts whichever family the next campaign will avoid.
+BLEND = np.array([1, 1, 0.5, 1, 0.25], np.float32) / np.float32(3.75)
+_AXES = len(AXES)
+_AXIS_SCALE = 60.0
+_SKETCH_SCALE = 127.0
+
+
+@kernel(inline="always")
+def idf_squared(examples: float, count: float) -> float:
+    return np.log((examples + 2) / (count + 1)) ** 2 if count > 0 else 0.0
+
+
+@kernel(inline="always")
+def hinge_step(alpha: float, margin: float, softness: float) -> float:
+    """How far one step of dual coordinate descent moves an example's multiplier. `margin` is positive if right."""
+    return max(-alpha, (1 - margin - softness * alpha) / (1 + softness))
+
+
+@kernel(inline="always", fastmath=True)
+def _sums(table: Floats, ids: Ids) -> tuple[float, float, int]:
+    """The margin, the scale that gives the features unit length, and how many of them are known."""
+    total = length = np.float32(0)
+    known = 0
+    for feature in ids:
+        total += table[feature, WEIGHT]
+        length += table[feature, SQUARE]
+        known += table[feature, SQUARE] > 0
+    scale = 1 / np.sqrt(length) if length > 0 else 0.0
+    return total * scale, scale, known
+
+
+@kernel(inline="always")
+def _rounded(value: float) -> int:
+    return int(np.rint(min(max(value, -127.0), 127.0)))
+
+
+@kernel(fastmath=True)
+def place(table: Floats, ids: Ids, bounds: Bounds, axes: Floats, vector: Vectors) -> float:
+    """Fill `vector`: the blend, the axes, then a signed hash that tells campaigns and senders apart."""
+    margin = 0.0
+    for axis in range(_AXES):
+        margin += BLEND[axis] * axes[axis]
+        vector[1 + axis] = _rounded(axes[axis] * _AXIS_SCALE * BLEND[axis] * 2)
+    vector[0] = _rounded(margin * _AXIS_SCALE)
+    sketch = np.zeros(256, np.float32)
+    for feature in ids[bounds[HEADER_TOKENS] : bounds[BODY_TOKENS + 1]]:
+        sketch[feature & 255] += np.sqrt(table[feature, SQUARE])
+    signed, length = sketch[1 + _AXES : WIDTH], np.float32(1e-6)
+    for at in range(len(signed)):
+        signed[at] -= sketch[WIDTH + at]
+        length += signed[at] * signed[at]
+    scale = _SKETCH_SCALE / np.sqrt(length)
+    for at in range(len(signed)):
+        vector[1 + _AXES + at] = _rounded(signed[at] * scale)
+    return margin
+
+
+@kernel(fastmath=True)
+def project(table: Floats, ids: Ids, bounds: Bounds, axes: Floats, vectors: Vectors) -> tuple[float, float]:
+    """Fill `axes` and `vectors[0]`. Returns the blended margin, and the share of the text that is familiar."""
+    familiar = 1.0
+    for axis in range(_AXES):
+        family = ids[bounds[axis] : bounds[axis + 1]]
+        axes[axis], _, known = _sums(table, family)
+        if axis == TEXT_GRAMS:
+            familiar = (known + 1) / (len(family) + 1)
+    return place(table, ids, bounds, axes, vectors[0]), familiar
+
+
+@kernel(fastmath=True)
+def update(table: Floats, counts: NDArray[np.int32], ids: Ids, bounds: Bounds, examples: int, spam: bool) -> None:
+    """Learn one more example, the last of `examples`."""
+    sign = 1.0 if spam else -1.0
+    for axis in range(_AXES):
+        family = ids[bounds[axis] : bounds[axis + 1]]
+        for feature in family:
+            count = counts[feature] = counts[feature] + (counts[feature] != PRUNED)
+            if count < 8 or count & 7 == 0:  # a common feature's value hardly moves
+                table[feature, SQUARE] = idf_squared(examples, count)
+        margin, scale, _ = _sums(table, family)
+        move = np.float32(sign * scale * hinge_step(0.0, sign * margin, SOFTNESS))
+        if move:
+            for feature in family:
+                table[feature, WEIGHT] += move * table[feature, SQUARE]

@@ -134,6 +134,8 @@ nightly:
     rounds: 5
     # Examples of each class to start from.
     seeds: 100
+    # No larger share of the examples is chosen, once they are many.
+    max_share: 0.1
     # No more are chosen, which bounds the cost of a message.
     max_references: 20000
   # How long examples are kept.
@@ -145,5 +147,25 @@ nightly:
 
 # The `imap` command.
 imap:
-  # The IMAP server.
+  # The IMAP server, as its certificate names it.
   host: ""
+  # null: 993, or 143 for starttls.
+  port: null
+  # tls or starttls. The certificate is always verified.
+  security: "tls"
+  # Certificates to trust, in PEM. null: the system's.
+  ca_file: null
+  # The login name.
+  user: ""
+  # A file whose first line is the password.
+  password_file: null
+  # The account's address, as for `learn --user`. Empty: the login name.
+  address: ""
+  # The folder of ham and new mail.
+  inbox: "INBOX"
+  # The folder of spam. Empty: the one that the server marks as Junk.
+  junk: ""
+  # Mail that nobody moved counts once it is read and this old.
+  review_days: 1.0
+  # Only this many of each folder's latest messages are looked at.
+  max_messages: 10000

@@ -67,6 +67,7 @@ class Condense:
     )
     rounds: int = setting(5, "Rounds.", low=1, high=100)
     seeds: int = setting(100, "Examples of each class to start from.", low=1)
+    max_share: float = setting(0.1, "No larger share of the examples is chosen, once they are many.", 0, 1)
     max_references: int = setting(20_000, "No more are chosen, which bounds the cost of a message.", low=100)
 
     def __post_init__(self) -> None:

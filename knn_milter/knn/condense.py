@@ -1,0 +1,114 @@
+"""Condensed fuzzy kNN (Wang, Zhai and Qi): keep the examples whose class the kept ones leave in doubt.
+
+Entropy ignores an example's own label, so those that the kept set gets wrong are kept too.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knn_milter.knn.index import Index
+from knn_milter.knn.jit import kernel
+
+Vectors = NDArray[np.int8]
+Flags = NDArray[np.bool_]
+Reals = NDArray[np.float64]
+Mapper = Callable[[Callable[[Any, Any], Any], Any, Iterable[Any]], Iterator[Any]]
+
+_BLOCK = 50_000
+
+
+class Kept(NamedTuple):
+    """All that it takes to judge a candidate, on any machine."""
+
+    vectors: Vectors
+    memberships: Reals
+    k: int
+    backend: str = "cpu"
+    devices: tuple[int, ...] = ()
+
+
+@kernel
+def memberships(vectors: Vectors, centres: Reals) -> Reals:
+    """Equation 1: each vector's membership in spam, from its distances to the centres of ham and of spam."""
+    out = np.empty(len(vectors))
+    for row in range(len(vectors)):
+        to_ham = to_spam = 1e-12
+        for column in range(vectors.shape[1]):
+            to_ham += (vectors[row, column] - centres[0, column]) ** 2
+            to_spam += (vectors[row, column] - centres[1, column]) ** 2
+        out[row] = to_ham / (to_ham + to_spam)
+    return out
+
+
+def neighbourly(theirs: Reals, squared_distances: NDArray[np.int64]) -> Reals:
+    """Equation 2 with m = 2: the mean of the neighbours' memberships, weighted by 1/d²."""
+    weights = 1 / (squared_distances + 1e-9)
+    return (weights * theirs).sum(-1) / weights.sum(-1)
+
+
+def entropy(share: Reals) -> Reals:
+    """Equation 3, in bits, with 0 log 0 = 0."""
+    return -(share * np.log2(np.maximum(share, 1e-300)) + (1 - share) * np.log2(np.maximum(1 - share, 1e-300)))
+
+
+def judge(kept: Kept, candidates: Vectors) -> Reals:
+    """The candidates' memberships in spam."""
+    distances, rows = Index(kept.vectors, kept.backend, kept.devices).search(candidates, kept.k)
+    return neighbourly(kept.memberships[rows], distances)
+
+
+def _class_sums(vectors: Vectors, spam: Flags) -> tuple[Reals, Reals]:
+    sums = np.stack([vectors[~spam].sum(0, np.float64), vectors[spam].sum(0, np.float64)])
+    return sums, np.array([[np.count_nonzero(~spam)], [np.count_nonzero(spam)]], np.float64)
+
+
+def _doubt(membership: Reals, spam: Flags) -> Reals:
+    """The entropy, or above any entropy where the kept set is wrong."""
+    return entropy(membership) + ((membership > 0.5) != spam)
+
+
+def in_rounds(
+    vectors: Vectors, spam: Flags, seeds: Flags, alphas: Sequence[float], most: int, search: Kept, mapper: Mapper
+) -> Flags:
+    """Algorithms 4 and 6, a round for each of `alphas`. If `most` binds, a round takes the most doubtful first.
+
+    Only the settings of `search` are used. `mapper(judge, kept, blocks)` may run anywhere.
+    """
+    chosen = seeds.copy()
+    for done, alpha in enumerate(alphas):
+        room = (most - np.count_nonzero(chosen)) // (len(alphas) - done)
+        left = np.flatnonzero(~chosen)
+        if room <= 0 or not len(left):
+            continue
+        sums, sizes = _class_sums(vectors[chosen], spam[chosen])
+        kept = search._replace(vectors=vectors[chosen], memberships=memberships(vectors[chosen], sums / sizes))
+        blocks = (vectors[left[at : at + _BLOCK]] for at in range(0, len(left), _BLOCK))
+        doubt = _doubt(np.concatenate(list(mapper(judge, kept, blocks))), spam[left])
+        worst = np.argsort(-doubt, kind="stable")[:room]
+        chosen[left[worst[doubt[worst] > alpha]]] = True
+    return chosen
+
+
+def serially(vectors: Vectors, spam: Flags, seeds: Flags, alpha: float, most: int, k: int) -> Flags:
+    """Algorithm 3: one pass, last example first, in which each one kept counts for the next."""
+    order = np.empty(len(vectors), np.int64)
+    size = np.count_nonzero(seeds)
+    order[:size] = np.flatnonzero(seeds)
+    index, (sums, sizes) = Index(vectors[seeds], "cpu"), _class_sums(vectors[seeds], spam[seeds])
+    for candidate in np.flatnonzero(~seeds)[::-1]:
+        if size >= most:
+            break
+        vector = vectors[candidate : candidate + 1]
+        distances, rows = index.search(vector, k)
+        membership = neighbourly(memberships(vectors[order[rows[0]]], sums / sizes), distances[0])
+        if _doubt(membership, spam[candidate]) > alpha:
+            index.add(vector)
+            order[size], size = candidate, size + 1
+            sums[int(spam[candidate])] += vector[0]
+            sizes[int(spam[candidate])] += 1
+    chosen = np.zeros(len(vectors), np.bool_)
+    chosen[order[:size]] = True
+    return chosen

@@ -1,0 +1,1 @@
+"""The nightly job: snapshot, prune, fit, condense, validate, publish."""

@@ -1,0 +1,86 @@
+"""The features of many examples at once, as arrays."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knn_milter.example import Example
+from knn_milter.extract import attributes, tokens
+from knn_milter.extract.content import Content
+from knn_milter.extract.features import Bounds, Extractor, Recipe
+from knn_milter.extract.headers import address
+from knn_milter.extract.message import read_message
+from knn_milter.extract.mime import read_content
+from knn_milter.extract.tokens import Ids
+from knn_milter.model.reports import name_key
+from knn_milter.model.weights import Floats
+from knn_milter.nightly.engine import Engine
+from knn_milter.parallel import batches
+from knn_milter.progress import progress
+from knn_milter.store import unpack
+
+Fetch = Callable[[list[str]], list[bytes | None]]  # from ids to compressed copies; None for one forgotten meanwhile
+
+_BATCH = 500
+
+
+class Extracted(NamedTuple):
+    """A row for each example, but for `ids`: family f of example e is `ids[bounds[e, f] : bounds[e, f + 1]]`."""
+
+    ids: Ids
+    bounds: Bounds
+    attributes: Floats
+    hits: NDArray[np.bool_]  # a column for each rule
+    senders: NDArray[np.uint32]
+
+
+_extractor = functools.lru_cache(1)(Extractor)
+
+
+def extract_batch(recipe: Recipe, copies: Sequence[bytes | None]) -> Extracted:
+    extractor, columns = _extractor(recipe), {rule.name: column for column, rule in enumerate(recipe.rules)}
+    bounds = np.empty((len(copies), tokens.FAMILIES + 1), np.int64)
+    values = np.empty((len(copies), attributes.COUNT), np.float32)
+    hits, senders = np.zeros((len(copies), len(columns)), np.bool_), np.empty(len(copies), np.uint32)
+    ids = []
+    for row, copy in enumerate(copies):
+        message = read_message(unpack(copy) if copy else b"")
+        features = extractor.extract(message)
+        ids.append(features.ids)
+        bounds[row], values[row] = features.bounds, features.attributes
+        senders[row] = name_key(address(message.header(b"from")))
+        for name in features.rules:
+            hits[row, columns[name]] = True
+    return Extracted(np.concatenate(ids), _chained(bounds), values, hits, senders)
+
+
+def _chained(bounds: Bounds) -> Bounds:
+    """The bounds once each example's features follow the last one's."""
+    sizes = bounds[:, -1] - bounds[:, 0]
+    return bounds + (np.cumsum(sizes) - sizes - bounds[:, 0])[:, None]
+
+
+def extract(examples: Sequence[Example], fetch: Fetch, recipe: Recipe, engine: Engine) -> Iterator[Extracted]:
+    copies = (fetch([example.id for example in batch]) for batch in batches(examples, _BATCH))
+    with progress("extracting", len(examples)) as advance:
+        for extracted in engine.extract(extract_batch, recipe, copies):
+            advance(len(extracted.bounds))
+            yield extracted
+
+
+def joined(pieces: Iterator[Extracted]) -> Extracted:
+    ids, rest = bytearray(), []  # grown in place, since the ids are most of the job's memory
+    for piece in pieces:
+        ids += piece.ids.data
+        rest.append(piece[1:])
+    bounds, values, hits, senders = map(np.concatenate, zip(*rest, strict=True))
+    return Extracted(np.frombuffer(ids, np.uint32), _chained(bounds), values, hits, senders)
+
+
+def sample_contents(examples: Sequence[Example], fetch: Fetch, authserv_ids: Sequence[str], most: int) -> list[Content]:
+    """Of at most `most` examples, evenly spread."""
+    copies = fetch([example.id for example in examples[:: -(-len(examples) // most)]])
+    return [read_content(read_message(unpack(copy)), authserv_ids) for copy in copies if copy]

@@ -1,0 +1,67 @@
+"""Spread work over forked processes, in order and in bounded memory."""
+
+import itertools
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+S = TypeVar("S")
+T = TypeVar("T")
+R = TypeVar("R")
+
+_inherited: tuple[Callable[[Any, Any], Any], Any]
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    return (items[at : at + size] for at in range(0, len(items), size))
+
+
+def map_here(function: Callable[[S, T], R], shared: S, items: Iterable[T]) -> Iterator[R]:
+    return (function(shared, item) for item in items)
+
+
+def map_forked(function: Callable[[S, T], R], shared: S, items: Iterable[T]) -> Iterator[R]:
+    """The first item is done here, so that the children inherit loaded kernels and a small job forks none."""
+    items = iter(items)
+    first = list(itertools.islice(items, 4))
+    if len(first) < 4 or cores() == 1:
+        yield from map_here(function, shared, itertools.chain(first, items))
+        return
+    yield function(shared, first[0])
+
+    import multiprocessing
+    from concurrent.futures import Future, ProcessPoolExecutor
+
+    with ProcessPoolExecutor(cores(), multiprocessing.get_context("fork"), _start, (function, shared)) as pool:
+        pending: deque[Future[R]] = deque()
+        for item in itertools.chain(first[1:], items):
+            pending.append(pool.submit(_work, item))
+            if len(pending) > 3 * cores():
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def _start(function: Callable[[Any, Any], Any], shared: Any) -> None:
+    import multiprocessing
+    import signal
+    import threading
+
+    def die_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    global _inherited
+    _inherited = function, shared
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=die_with_parent, daemon=True).start()
+
+
+def _work(item: Any) -> Any:
+    return _inherited[0](_inherited[1], item)

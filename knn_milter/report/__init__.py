@@ -1,0 +1,1 @@
+"""How well the filter does: evaluation, the label audit and the HTML page."""

@@ -1,0 +1,5 @@
+import sys
+
+from knn_milter.cli import main
+
+sys.exit(main())

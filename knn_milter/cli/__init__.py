@@ -1,0 +1,75 @@
+"""The command line: arguments, printing and exit codes.
+
+Each command is a module with `add_arguments(parser)` and `run(args, config)`. Only the chosen one is imported, since
+NumPy and Numba take longer to load than `status` or one `learn` takes to run.
+"""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from knn_milter import __version__, progress
+from knn_milter.cli.output import FAILED, complain
+from knn_milter.errors import UserError
+
+COMMANDS = {
+    "serve": "run the milter in the foreground",
+    "learn": "store messages as examples of spam or of ham",
+    "forget": "remove examples, or one user's reports",
+    "check": "print the milter's verdicts; exit 1 if any is spam",
+    "explain": "show one verdict with its evidence",
+    "status": "describe the store and the model in force",
+    "maintain": "run the nightly job: prune, refit, condense and publish",
+    "rollback": "put an earlier generation of the model in force",
+    "evaluate": "measure accuracy, leaving the model in force alone",
+    "audit": "list the examples that their neighbours contradict",
+    "report": "write an HTML page on the filter's work",
+    "export": "write the examples out, for `learn --index` to read back",
+    "imap": "learn from an IMAP account's folders",
+    "config": "validate the settings and print those in force",
+}
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="knn-milter", description="A nearest-neighbour spam filter.")
+    parser.add_argument("--version", action="version", version=f"knn-milter {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    parsers = {name: commands.add_parser(name, help=text, description=text) for name, text in COMMANDS.items()}
+    for each in (parser, *parsers.values()):
+        each.add_argument(
+            "-c", "--config", type=Path, default=None if each is parser else argparse.SUPPRESS,
+            help="the settings (default: /etc/knn-milter/config.yaml if it exists)",
+        )  # fmt: skip
+    words = (word for before, word in zip(["", *argv], argv, strict=False) if before not in ("-c", "--config"))
+    if name := next((word for word in words if word in COMMANDS), None):
+        module = importlib.import_module(f"{__name__}.{name}")
+        module.add_arguments(parsers[name])
+        parsers[name].set_defaults(run=module.run)
+    return parser.parse_args(argv)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here needs its threads, and they spin at start
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    progress.shown = True
+    try:
+        args = _parse(sys.argv[1:] if argv is None else argv)
+        from knn_milter import config
+
+        status: int = args.run(args, config.load(args.config))
+        sys.stdout.flush()
+        return status
+    except UserError as error:
+        complain(error)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except Exception:  # Python would exit 1, which `check` uses for spam
+        sys.excepthook(*sys.exc_info())
+        return FAILED + 1
+    return FAILED

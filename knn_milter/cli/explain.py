@@ -1,0 +1,66 @@
+import argparse
+import itertools
+import json
+import textwrap
+from typing import Any
+
+from knn_milter import sources
+from knn_milter.cli.judging import Judge, add_recipient, verdict_fields
+from knn_milter.cli.output import add_json, plain, print_table
+from knn_milter.config import Config
+from knn_milter.errors import UserError
+from knn_milter.store import Store
+from knn_milter.verdict import REQUIRED
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", metavar="SOURCE", help="a message file, or - for standard input")
+    add_recipient(parser)
+    add_json(parser)
+
+
+def run(args: argparse.Namespace, config: Config) -> int:
+    from knn_milter.extract.mime import read_content
+    from knn_milter.model.weights import AXES
+
+    read = (pair for item in sources.find([args.source]) for pair in sources.read(item, config.subject_tags))
+    if len(found := list(itertools.islice(read, 2))) != 1:
+        raise UserError(f"explain takes one message, and {args.source} holds {'several' if found else 'none'}")
+    (source, message), judge = found[0], Judge(config, args.user)
+    evidence, verdict = judge(message)
+
+    with Store(config.state_dir, readonly=True) as store:
+
+        def described(name: str, spam: bool, similarity: float) -> dict[str, Any]:
+            example = store.message(name)
+            subject = read_content(example).subject.decode(errors="replace") if example else None
+            return {"id": name, "label": "spam" if spam else "ham", "similarity": similarity, "subject": subject}
+
+        explanation = verdict_fields(source, verdict) | {
+            "subject": evidence.content.subject.decode(errors="replace"),
+            "text": evidence.content.text.decode(errors="replace"),
+            "axes": dict(zip(AXES, evidence.axes.tolist(), strict=True)),
+            "neighbours": [described(*neighbour) for neighbour in judge.classifier.neighbours(evidence)],
+            "reports": [described(*match[:3]) for match in evidence.reports[:10]],
+        }
+    if args.json:
+        print(json.dumps(explanation))
+    else:
+        _print(explanation)
+    return 0
+
+
+def _print(facts: dict[str, Any]) -> None:
+    print(
+        "{verdict}: score {score:.1f} of {0}, vote {vote:.3f} against {theta:.3f} ({reason})".format(REQUIRED, **facts)
+    )
+    print(f"id       {facts['id']}\nsubject  {plain(facts['subject'])}")
+    print(f"text     {plain(textwrap.shorten(facts['text'], 300))}\nrules    {' '.join(facts['rules'])}\n")
+    print_table(["axis ", "ham -1 to spam +1"], [(name, f"{value:+.2f}") for name, value in facts["axes"].items()])
+    for title, key in (("nearest examples ", "neighbours"), ("similar reports ", "reports")):
+        if facts[key]:
+            print()
+            rows = [
+                (row["id"], row["label"], f"{row['similarity']:.2f}", (row["subject"] or "")[:70]) for row in facts[key]
+            ]
+            print_table([title, "label ", "similarity", "subject "], rows)

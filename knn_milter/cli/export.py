@@ -1,0 +1,18 @@
+import argparse
+from pathlib import Path
+
+from knn_milter.backup import export
+from knn_milter.cli.output import plain
+from knn_milter.config import Config
+from knn_milter.store import Store
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="FOLDER", help="a new or empty folder")
+
+
+def run(args: argparse.Namespace, config: Config) -> int:
+    with Store(config.state_dir, readonly=True) as store:
+        count = export(store, args.folder)
+    print(plain(f"{count} examples exported; to read them back: knn-milter learn --index {args.folder / 'index'}"))
+    return 0

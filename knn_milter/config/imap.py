@@ -1,10 +1,22 @@
 """Settings of the `imap` command."""
 
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
 
 from knn_milter.config.schema import setting
 
 
 @dataclass(frozen=True)
 class Imap:
-    host: str = setting("", "The IMAP server.")
+    host: str = setting("", "The IMAP server, as its certificate names it.")
+    port: int | None = setting(None, "null: 993, or 143 for starttls.", low=1, high=65535)
+    security: Literal["tls", "starttls"] = setting("tls", "tls or starttls. The certificate is always verified.")
+    ca_file: Path | None = setting(None, "Certificates to trust, in PEM. null: the system's.")
+    user: str = setting("", "The login name.")
+    password_file: Path | None = setting(None, "A file whose first line is the password.")
+    address: str = setting("", "The account's address, as for `learn --user`. Empty: the login name.")
+    inbox: str = setting("INBOX", "The folder of ham and new mail.")
+    junk: str = setting("", "The folder of spam. Empty: the one that the server marks as Junk.")
+    review_days: float = setting(1.0, "Mail that nobody moved counts once it is read and this old.", low=0)
+    max_messages: int = setting(10_000, "Only this many of each folder's latest messages are looked at.", low=1)

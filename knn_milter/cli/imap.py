@@ -1,0 +1,22 @@
+"""The `imap` command."""
+
+import argparse
+
+from knn_milter.config.settings import Config
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--move", action="store_true", help="also move unread spam from the inbox to Junk")
+    parser.add_argument("-q", "--quiet", action="store_true", help="print nothing on success")
+
+
+def run(args: argparse.Namespace, config: Config) -> int:
+    from knn_milter.imap.visit import visit
+    from knn_milter.store import Store
+
+    with Store(config.state_dir) as store:
+        outcome = visit(config, store, args.move)
+    if not args.quiet:
+        filed = f", {outcome.filed} moved to Junk" if args.move else ""
+        print(f"{outcome.added} added, {outcome.flipped} flipped, {outcome.moves_noticed} moves noticed{filed}")
+    return 0

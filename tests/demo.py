@@ -11,15 +11,13 @@ EXAMPLES, UNSEEN = 300, 3  # of each class
 
 
 def main() -> None:
-    print("Starting the milter; the first start compiles for a minute or so.", flush=True)
-    with Serve() as milter:
-        print(f"Learning {EXAMPLES} synthetic spam and {EXAMPLES} synthetic ham messages.", flush=True)
-        milter.learn(samples(True, EXAMPLES), samples(False, EXAMPLES))
-        with Postfix(milter.socket) as postfix:
-            print(f"Sending unseen messages to a private Postfix on 127.0.0.1:{postfix.port}.")
-            for is_spam in (True, False):
-                for raw in samples(is_spam, UNSEEN, seed=1):
-                    show("spam" if is_spam else "ham", postfix.deliver(raw))
+    print(f"Learning {EXAMPLES} synthetic spam and {EXAMPLES} synthetic ham messages, and starting the milter.")
+    print("The first run compiles for a minute or so.", flush=True)
+    with Serve(spam=samples(True, EXAMPLES), ham=samples(False, EXAMPLES)) as milter, Postfix(milter.socket) as postfix:
+        print(f"Sending unseen messages to a private Postfix on 127.0.0.1:{postfix.port}.")
+        for is_spam in (True, False):
+            for raw in samples(is_spam, UNSEEN, seed=1):
+                show("spam" if is_spam else "ham", postfix.deliver(raw))
     print("\nThe servers are stopped and their files removed. Synthetic mail is far easier than real mail.")
 
 

@@ -13,7 +13,8 @@ from tests.servers.view import with_private_view
 
 SHIPPED = Path(__file__).resolve().parents[2] / "etc/dovecot"
 USER, PASSWORD = "user@example.com", 'pass "wörd\\'
-VMAIL, STORE_GROUP = 5000, "mail"  # the mail user's id needs no account; the group stands in for knn-milter
+VMAIL = 5000  # the mail user needs no account
+SERVICE_USER, REPORT_GROUP = "mail", "news"  # they stand in for knn-milter and knn-report
 
 COMMON = """\
 base_dir = {folder}/run
@@ -161,7 +162,8 @@ class Dovecot(Server):
         for path in SHIPPED.iterdir():
             text = path.read_text().replace("/etc/knn-milter/dovecot", str(folder))
             text = text.replace("/usr/local/bin/knn-milter", shlex.join([*COMMAND, "-c", str(self.learn_config)]))
-            text = text.replace("groups = knn-milter", f"groups = {STORE_GROUP}")
+            text = text.replace("user = knn-milter", f"user = {SERVICE_USER}").replace("knn-report", REPORT_GROUP)
+            text = text.replace("/var/cache/knn-milter", str(self.make_folder("cache", SERVICE_USER)))
             self.write(f"shipped/{path.name}", text, path.stat().st_mode | 0o444)
         return folder
 

@@ -14,14 +14,17 @@ COMMAND = (sys.executable, "-m", "knn_milter")
 class Serve(Server):
     """`settings` are those of the config file. The store and the socket are temporary unless they name others.
 
-    `options` go to subprocess.Popen: `env`, `umask`, `cwd` and so on.
+    `spam` and `ham` are learned before it starts. `options` go to subprocess.Popen: `env`, `umask`, `cwd` and so on.
     """
 
-    def __init__(self, settings: dict | None = None, command=COMMAND, **options) -> None:
+    def __init__(self, settings: dict | None = None, command=COMMAND, spam=(), ham=(), **options) -> None:
         self.settings, self.command, self.options = settings or {}, command, options
+        self._examples = spam, ham
 
     def start(self) -> None:
         self.configure(self.settings)
+        if any(self._examples):
+            self.learn(*self._examples)
         kind, _, place = self.socket.partition(":")
         address = place if kind == "unix" else int(place.rpartition(":")[2])
         # The first start compiles the kernels and the rules.
@@ -44,7 +47,7 @@ class Serve(Server):
         return done
 
     def learn(self, spam: list[bytes] = (), ham: list[bytes] = ()) -> None:
-        """Teach these messages in one `learn --index`."""
+        """Teach these messages in one `learn --index`. The workers take them up a moment later."""
         folder, lines = self.make_folder("examples"), []
         for label, messages in (("spam", spam), ("ham", ham)):
             for number, raw in enumerate(messages):

@@ -1,0 +1,116 @@
+"""The package and the files of systemd/, away from the checkout."""
+
+import grp
+import os
+import shutil
+import stat
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.servers.client import Client
+from tests.servers.postfix import OWNER, Postfix
+from tests.servers.serve import COMMAND, Serve
+from tests.servers.view import with_private_view
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+GTUBE = b"Subject: test\n\nXJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X\n"
+PIP = (sys.executable, "-m", "pip", "--isolated", "--disable-pip-version-check")
+OFFLINE = ("--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir")
+
+
+def run(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
+
+
+@pytest.fixture(scope="module")
+def shared_cache():
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=needs("git"))])
+def test_the_installed_package_serves(source, shared_cache, tmp_path):
+    copy, venv = tmp_path / "copy", shared_cache / "venv"  # one path for both, so that the kernels compile once
+    shutil.copytree(CHECKOUT / "knn_milter", copy / "knn_milter", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("README.md", "pyproject.toml", "setup.cfg", ".gitignore"):
+        shutil.copy(CHECKOUT / name, copy)
+    if source == "wheel":
+        run(*PIP, "wheel", *OFFLINE, "--wheel-dir", tmp_path, copy)
+        [package] = tmp_path.glob("*.whl")
+    else:
+        git = ("git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@example.com")
+        for step in (("init",), ("add", "."), ("commit", "--no-gpg-sign", "-m", "Test")):
+            run(*git, *step)
+        package = f"git+file://{copy}"
+
+    # There may be no network, so the dependencies are this environment's. Its editable install is not inherited.
+    run(sys.executable, "-m", "venv", "--clear", "--without-pip", venv)
+    [site_packages] = venv.glob("lib/*/site-packages")
+    (site_packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    run(venv / "bin/python", *PIP[1:], "install", *OFFLINE, "--ignore-installed", package, cwd=tmp_path)
+    shutil.rmtree(copy)
+
+    def files(package):
+        return {path.relative_to(package) for path in package.rglob("*.*") if "__pycache__" not in path.parts}
+
+    assert files(site_packages / "knn_milter") == files(CHECKOUT / "knn_milter")
+    assert str(venv) in run(venv / "bin/python", "-c", "import knn_milter; print(knn_milter)", cwd=tmp_path)
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(shared_cache / "numba")}
+    serve = Serve({"milter": {"workers": 1}}, [venv / "bin/knn-milter"], cwd=tmp_path, env=environment)
+    with serve, Client(serve.socket) as client:
+        added = client.send(GTUBE).added
+    assert added["X-Spam-Flag"] == "YES"
+    assert "GTUBE" in added["X-Spam-Status"]
+
+
+@needs("systemd-analyze")
+def test_systemd_accepts_the_units(tmp_path):
+    for unit in (*CHECKOUT.glob("systemd/*.service"), *CHECKOUT.glob("systemd/*.timer")):
+        # It checks that the programs exist.
+        (tmp_path / unit.name).write_text(unit.read_text().replace("/usr/local/bin/knn-milter", "/bin/true"))
+    report = run("systemd-analyze", "verify", *tmp_path.iterdir())
+    assert "knn-milter" not in report  # it only warns of an unknown key
+
+
+@needs("systemd-sysusers")
+def test_sysusers_and_tmpfiles_make_the_user_and_closed_folders(root, tmp_path):
+    (tmp_path / "etc").mkdir()
+    (tmp_path / "etc/group").write_text("postfix:x:120:\n")
+    run("systemd-sysusers", f"--root={tmp_path}", CHECKOUT / "systemd/sysusers.conf")
+    run("systemd-tmpfiles", f"--root={tmp_path}", "--create", *CHECKOUT.glob("systemd/tmpfiles*.conf"))
+    uid = int((tmp_path / "etc/passwd").read_text().split(":")[2])
+    store, sockets = ((tmp_path / name).stat() for name in ("var/lib/knn-milter", "var/spool/postfix/knn-milter"))
+    assert (store.st_uid, stat.S_IMODE(store.st_mode)) == (uid, 0o2770)
+    assert (sockets.st_uid, sockets.st_gid, stat.S_IMODE(sockets.st_mode)) == (uid, 120, 0o2750)
+
+
+def test_a_chrooted_smtpd_reaches_an_unprivileged_service_with_umask_077(mounts, tmp_path):
+    _, path, mode, _, _ = (CHECKOUT / "systemd/tmpfiles-postfix.conf").read_text().splitlines()[-1].split()
+    inside, service = Path(path).relative_to("/var/spool/postfix"), 5001
+    with Postfix(f"unix:{inside}/milter.sock", chroot=True) as postfix:
+        folder = postfix.make_folder(f"queue/{inside}", mode=int(mode, 8))
+        os.chown(folder, service, grp.getgrnam(OWNER).gr_gid)
+        state = postfix.make_folder("state", service)
+        milter = {"socket": f"unix:{folder}/milter.sock", "socket_mode": "0660", "workers": 1}
+        become = ["setpriv", f"--reuid={service}", f"--regid={service}", "--clear-groups"]
+        command = [*with_private_view(tmp_path), *become, *COMMAND]
+        environment = {"PATH": os.environ["PATH"], "XDG_CACHE_HOME": str(state)}
+        with Serve({"milter": milter, "state_dir": state}, command, umask=0o077, cwd="/", env=environment):
+            assert b"\nX-Spam-Flag: YES\n" in postfix.deliver(GTUBE)
+
+
+def test_the_demo(root):
+    output = run(sys.executable, "-m", "tests.demo", cwd=CHECKOUT)
+    verdicts = [line.split()[1] for line in output.splitlines() if "X-Spam-Status:" in line]
+    assert verdicts == ["Yes,"] * 3 + ["No,"] * 3

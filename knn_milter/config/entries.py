@@ -27,13 +27,17 @@ def parse_network(text: str) -> Network:
         raise ValueError(f"{text!r} is not a network such as 192.0.2.0/24 or 2001:db8::/32") from None
 
 
+def ascii_domain(domain: str) -> str:
+    return domain if domain.isascii() else domain.encode("idna").decode()
+
+
 def parse_name(text: str) -> str:
     """An address or a domain, in lower case and with the domain in ASCII. `@domain` and `*@domain` are the domain."""
     local, _, domain = text.strip().strip("<>").lower().rpartition("@")
     domain = domain.removeprefix("*.").strip(".")
     if not re.fullmatch(r"[\w-]{1,63}(\.[\w-]{1,63})*", domain) or not re.fullmatch(r"\*|[^\s*,;<>@]*", local):
         raise ValueError(f"{text!r} is not one address or domain, such as sales@example.com or example.com")
-    domain = domain if domain.isascii() else domain.encode("idna").decode()
+    domain = ascii_domain(domain)
     return domain if local in ("", "*") else f"{local}@{domain}"
 
 

@@ -1,15 +1,18 @@
 """A worker's classifier: warm before it is used, and kept up with the store."""
 
 import contextlib
+import functools
 import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from knn_milter import config as settings
 from knn_milter.classify import Classifier, Live
+from knn_milter.example import Claim, Example
 from knn_milter.extract.message import read_message
+from knn_milter.knn import Index
+from knn_milter.knn.shared import MakeIndex
 from knn_milter.milter import log
 from knn_milter.milter.scanner import Failure, guarded
 from knn_milter.policy import Policy
@@ -19,13 +22,21 @@ _REFRESH_SECONDS = 0.2
 # It takes every path that has a kernel of its own, so that no real message waits for the compiler.
 _WARM_UP = (
     "From: Desk <desk@example.com>\nSubject: Caf\u00e9\nContent-Type: text/html; charset=utf-8\n\n"
-    '<p>W\u200barm &amp; <a href="https://example.com/">ready</a></p>\n'
+    '<p>W\u200barm &amp; ready, with words enough to count as a report: <a href="https://example.com/">go</a></p>\n'
 ).encode()
 
 
 def warm(classifier: Classifier) -> Classifier:
     classifier.decide(classifier.weigh(read_message(_WARM_UP)))
     return classifier
+
+
+def _load_kernels(config: settings.Config) -> None:
+    """Before the fork, so that the workers share their memory. A process that has touched a GPU cannot fork."""
+    classifier = Live(config, None, functools.partial(Index, backend="cpu")).classifier
+    message = read_message(_WARM_UP)
+    classifier.learn(Example(message.id, 1, 0.0, (Claim("", True, 0.0, is_report=True),)), message)
+    warm(classifier)
 
 
 @dataclass(frozen=True)
@@ -39,12 +50,12 @@ class Setup:
     def load(cls, path: Path | None) -> "Setup":
         config = settings.load(path)
         policy = Policy(config)
-        warm(Live(config, None).classifier)  # workers inherit the kernels and share their memory
+        _load_kernels(config)
         return cls(config, policy)
 
 
 class Knowledge:
-    def __init__(self, config: settings.Config, with_store: bool, make_index: Any) -> None:
+    def __init__(self, config: settings.Config, with_store: bool, make_index: MakeIndex) -> None:
         self._file = config.state_dir / "data.mdb"
         self._store = _open(config.state_dir) if with_store else None
         self._identity = self._file_identity()

@@ -15,9 +15,9 @@ import sys
 import time
 import traceback
 from dataclasses import dataclass, field
-from typing import Any
 
 from knn_milter.errors import UserError
+from knn_milter.knn.shared import MakeIndex
 from knn_milter.milter import log, worker
 from knn_milter.milter.knowledge import Setup
 from knn_milter.milter.metrics import Counts
@@ -41,7 +41,7 @@ class _Child:
 
 class Pool:
     def __init__(
-        self, setup: Setup, listener: socket.socket, selector: selectors.BaseSelector, make_index: Any
+        self, setup: Setup, listener: socket.socket, selector: selectors.BaseSelector, make_index: MakeIndex
     ) -> None:
         self.setup = setup
         self.counts = Counts()
@@ -162,17 +162,17 @@ class Pool:
         if child.leaving and (status == 0 or (stopped and not child.ready)):
             return
         cause = f"killed by {signal.strsignal(-status)!r}" if status < 0 else f"exit status {status}"
-        cause = child.report.failure or cause
         if child.ready or stopped:
             self.counts.events["errors", "worker"] += 1
             log.error(f"worker {child.pid} died: {cause}")
         elif child.with_store:
+            cause = child.report.failure or f"a worker that opened {child.setup.config.state_dir} died: {cause}"
             self._next_spawn, self._next_trial = 0.0, time.monotonic() + _STORE_RETRY_SECONDS
             if cause != self.store_trouble:
                 self.counts.events["errors", "store"] += 1
-                log.error(f"cannot use the store in {child.setup.config.state_dir}; mail flows without it: {cause}")
+                log.error(f"mail flows without the store: {cause}")
             self.store_trouble = cause
         elif self._has_served:
-            log.error(f"a worker could not start: {cause}")
+            log.error(f"a worker could not start: {child.report.failure or cause}")
         else:
-            raise UserError(f"a worker could not start: {cause}")
+            raise UserError(f"a worker could not start: {child.report.failure or cause}")

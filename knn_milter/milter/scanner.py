@@ -4,6 +4,7 @@ libmilter moves a connection from thread to thread, while pymilter keeps one Pyt
 Hyperscan deadlock or crash on such a thread, so they run here, and only plain values go back.
 """
 
+import math
 import queue
 import threading
 import time
@@ -38,34 +39,29 @@ class Scanner:
     def __init__(self, deadline: float) -> None:
         self._deadline = deadline
         self._jobs: queue.SimpleQueue[_Job] = queue.SimpleQueue()
-        self._busy_since = [0.0]
-        self._start_thread()
+        self._due = math.inf  # the deadline of the scan in progress
+        threading.Thread(target=self._work, daemon=True).start()
+
+    @property
+    def stuck(self) -> bool:
+        """A thread cannot be stopped, so the only cure is another worker."""
+        return time.monotonic() > self._due
 
     def run(self, task: Task) -> Ruling | Failure:
         job = _Job(task)
-        self._jobs.put(job)
-        job.done.acquire(timeout=self._deadline)
+        if not self.stuck:
+            self._jobs.put(job)
+            job.done.acquire(timeout=self._deadline)
         job.task = None
         return job.outcome
 
-    def replace_if_stuck(self) -> bool:
-        """Start another thread if one message has held this one past the deadline. A thread cannot be stopped."""
-        since = self._busy_since[0]
-        if stuck := 0 < since < time.monotonic() - self._deadline:
-            self._busy_since = [0.0]
-            self._start_thread()
-        return stuck
-
-    def _start_thread(self) -> None:
-        threading.Thread(target=self._work, args=(self._busy_since,), daemon=True).start()
-
-    def _work(self, busy_since: list[float]) -> None:
-        while busy_since is self._busy_since:
+    def _work(self) -> None:
+        while True:
             job = self._jobs.get()
-            busy_since[0] = time.monotonic()
+            self._due = time.monotonic() + self._deadline
             if task := job.task:
                 job.outcome = guarded(task)
-            busy_since[0] = 0.0
+            self._due = math.inf
             job.done.release()
 
 

@@ -1,16 +1,15 @@
 """The process that owns the socket, forks the workers, reloads the settings and keeps the counts. It sees no mail."""
 
 import contextlib
-import dataclasses
 import resource
 import selectors
 import signal
 import time
 from pathlib import Path
-from typing import Any
 
 from knn_milter import __version__
 from knn_milter.config import Config
+from knn_milter.knn.shared import MakeIndex, shared_device
 from knn_milter.milter import log, metrics, sockets
 from knn_milter.milter.knowledge import Setup
 from knn_milter.milter.pool import Pool
@@ -32,9 +31,12 @@ def serve(config_path: Path | None) -> int:
         signal.signal(stop, lambda number, _: signals.add(number))
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _MAX_FILES)), hard))
-    with contextlib.closing(sockets.Listener(setup.config.milter)) as listener:
+    with (
+        shared_device(setup.config.engine.backend, setup.config.engine.devices) as make_index,
+        contextlib.closing(sockets.Listener(setup.config.milter)) as listener,
+    ):
         listener.set_access(setup.config.milter)
-        supervisor = _Supervisor(config_path, setup, listener, None)
+        supervisor = _Supervisor(config_path, setup, listener, make_index)
         try:
             supervisor.run(signals)
         finally:
@@ -48,11 +50,14 @@ def _fixed(config: Config) -> dict[str, object]:
 
 
 class _Supervisor:
-    def __init__(self, config_path: Path | None, setup: Setup, listener: sockets.Listener, make_index: Any) -> None:
+    def __init__(
+        self, config_path: Path | None, setup: Setup, listener: sockets.Listener, make_index: MakeIndex
+    ) -> None:
         self._config_path, self._first, self._listener = config_path, setup.config, listener
         self._selector = selectors.PollSelector()
         self._pool = Pool(setup, listener.socket, self._selector, make_index)
-        self._news = f"knn-milter {__version__} is ready on {setup.config.milter.socket}"  # for when the pool is
+        # What to say once the workers have caught up.
+        self._news = [f"knn-milter {__version__} is ready on {setup.config.milter.socket}"]
         self._traffic_trouble = ""
         if setup.config.milter.metrics:
             sockets.MetricsPage(setup.config.milter.metrics, self._selector, self._metrics)
@@ -65,9 +70,9 @@ class _Supervisor:
                 self._reload()
                 self._listen(0)  # reports have queued up meanwhile; unread, they would look like silence
             if self._pool.tend() and self._news:
-                log.line(self._news)
+                while self._news:
+                    log.line(self._news.pop(0))
                 sockets.notify("READY=1")
-                self._news = ""
             now = time.monotonic()
             if now >= next_watchdog:
                 next_watchdog = now + _WATCHDOG_SECONDS
@@ -101,7 +106,7 @@ class _Supervisor:
                 sockets.notify("READY=1")
         else:
             self._pool.setup = setup
-            self._news = self._news or "reloaded"
+            self._news.append("reloaded: the new settings are in force")
 
     def _load(self) -> Setup:
         setup = Setup.load(self._config_path)
@@ -109,7 +114,7 @@ class _Supervisor:
         for name, value in _fixed(setup.config).items():
             if value != _fixed(self._first)[name]:
                 log.warning(f"a change of {name} takes effect at the next restart")
-        return dataclasses.replace(setup, config=dataclasses.replace(setup.config, engine=self._first.engine))
+        return setup
 
     def _save_traffic(self) -> None:
         hourly, state_dir = self._pool.counts.hourly, self._pool.setup.config.state_dir

@@ -9,6 +9,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
+from knn_milter.knn.shared import MakeIndex
 from knn_milter.milter import libmilter, log
 from knn_milter.milter.callbacks import Callbacks
 from knn_milter.milter.knowledge import Knowledge, Setup
@@ -37,7 +38,7 @@ class Report:
     failure: str = ""  # why it could not start
 
 
-def run(setup: Setup, with_store: bool, make_index: Any, listener: socket.socket, channel: socket.socket) -> int:
+def run(setup: Setup, with_store: bool, make_index: MakeIndex, listener: socket.socket, channel: socket.socket) -> int:
     """Serve until told to leave, or until `channel` closes. Returns the exit status."""
     # While this thread can take a signal, libmilter's signal thread does not get it and cannot abandon mail.
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
@@ -74,7 +75,7 @@ class _Worker:
             signal.alarm(self._alarm)  # ends a hung worker even if its supervisor is gone
             self._report()
             self._wait()
-            if self._callbacks.scanner.replace_if_stuck():
+            if self._callbacks.scanner.stuck and self._leave_by == math.inf:
                 log.error("a scan is stuck; its worker makes way for another")
                 self._leave(RETIRE_SECONDS)
             quiet = quiet + 1 if self._leave_by < math.inf and not libmilter.connections() else 0

@@ -1,14 +1,16 @@
 """Whether the site's own DKIM, SPF and DMARC checks vouch for a From domain (RFC 8601)."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+
+from knn_milter.extract.headers import is_trusted
 
 _TOKEN = re.compile(r'\\.|["();]|[^\\"();]+', re.DOTALL)
 _PAIR = re.compile(r"(?<!\S)([a-z.]+)(?:/\d+)?=(\S*)")
 _IDENTITIES = {"dmarc": ("header.from",), "dkim": ("header.d", "header.i"), "spf": ("smtp.mailfrom",)}
 
 
-def vouched_for(domain: str, headers: Iterable[bytes], authserv_ids: Collection[str]) -> bool:
+def vouched_for(domain: str, headers: Iterable[bytes], authserv_ids: Sequence[str]) -> bool:
     """Whether a trusted Authentication-Results value passes an identity aligned with `domain`, and none fails DMARC."""
     vouched = False
     for method, result, identity in _results(headers, authserv_ids):
@@ -23,13 +25,12 @@ def _aligned(one: str, other: str) -> bool:
     return parent == child or ("." in parent and child.endswith(f".{parent}"))
 
 
-def _results(headers: Iterable[bytes], authserv_ids: Collection[str]) -> Iterator[tuple[str, str, str]]:
+def _results(headers: Iterable[bytes], authserv_ids: Sequence[str]) -> Iterator[tuple[str, str, str]]:
     """The method, the result and the domain checked, for each check that a trusted server reports."""
     for header in headers:
-        server, *clauses = _clauses(header.decode(errors="replace").lower())
-        if next(iter(server.split()), None) not in authserv_ids:
+        if not is_trusted(header, authserv_ids):
             continue
-        for clause in clauses:
+        for clause in _clauses(header.decode(errors="replace").lower())[1:]:
             pairs = _PAIR.findall("=".join(part.strip() for part in clause.split("=")))
             if pairs and pairs[0][0] in _IDENTITIES:
                 method, result = pairs[0]

@@ -1,9 +1,10 @@
 """Allow and block lists: reading them, and asking them about a message."""
 
 import codecs
+import contextlib
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -30,7 +31,7 @@ class Mail:
     content: Content
     client_ip: str
     sender: str
-    authserv_ids: Collection[str]
+    authserv_ids: Sequence[str]
 
     def _values(self, name: bytes) -> list[bytes]:
         return [value for lower, _, value in self.message.fields if lower == name]
@@ -56,10 +57,12 @@ def names(mailbox: str) -> Iterator[str]:
     local, at, domain = mailbox.rpartition("@")
     if not at:
         return
-    yield mailbox
-    if "+" in local:
-        yield without_extension(mailbox)
     domain = domain.rstrip(".")[-255:]
+    with contextlib.suppress(UnicodeError):
+        domain = entries.ascii_domain(domain)
+    yield f"{local}@{domain}"
+    if "+" in local:
+        yield without_extension(f"{local}@{domain}")
     while domain:
         yield domain
         domain = domain.partition(".")[2]

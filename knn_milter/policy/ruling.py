@@ -41,7 +41,7 @@ class _Profile(NamedTuple):
 class Policy:
     def __init__(self, config: Serving) -> None:
         """Reads the list files. A fault in one is a UserError."""
-        self._authserv_ids = frozenset(name.lower() for name in config.authserv_ids)
+        self._authserv_ids = config.authserv_ids
         self._site = _Profile(None, config.actions, tuple(filter(None, [ListPair(config.allow, config.block)])))
         self._profiles: dict[str, _Profile] = {}
         recipients = {parse_name(name): recipient for name, recipient in config.recipients.items()}

@@ -1,0 +1,177 @@
+"""Faults for a running milter. Each returns once the service has recovered and its log has said what happened."""
+
+import contextlib
+import os
+import re
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+from numba.core.caching import InTreeCacheLocator
+
+import knn_milter
+from tests.samples import samples
+from tests.servers.client import Client, split
+from tests.servers.process import wait_for
+
+READY = "is ready on"
+BROKEN_STORE, MENDED_STORE = "mail flows without the store", "the store can be read again"
+
+
+def workers(milter) -> list[int]:
+    """Oldest first."""
+    pid = milter.process.pid
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def alive(pid: int) -> bool:
+    with contextlib.suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    return False
+
+
+def memory(milter, field: str = "Pss") -> float:
+    """Megabytes of the whole service."""
+    total = 0
+    for pid in [milter.process.pid, *workers(milter)]:
+        with contextlib.suppress(OSError, IndexError):
+            total += int(Path(f"/proc/{pid}/smaps_rollup").read_text().split(f"\n{field}:")[1].split()[0])
+    return total / 1024
+
+
+@contextlib.contextmanager
+def logs(milter, *texts: str):
+    """Waits at the end of the block until the log has gained these texts, in order."""
+    with open(milter.log_file, errors="replace") as log:
+        log.seek(0, os.SEEK_END)
+        yield
+        gained = []
+
+        def complete():
+            gained.extend(line for line in log.read().splitlines() if "action=" not in line)
+            return re.search(".*".join(map(re.escape, texts)), "\n".join(gained), re.DOTALL)
+
+        wait_for(complete, repr(texts), 120)
+
+
+def reload(milter, settings: dict | None = None) -> None:
+    milter.configure(milter.settings if settings is None else settings)
+    with logs(milter, "the new settings are in force"):
+        milter.process.send_signal(signal.SIGHUP)
+
+
+def bad_reload(milter) -> None:
+    milter.config.write_text("milter: {wrokers: 3}\n")
+    with logs(milter, "not reloaded", "did you mean milter.workers"):
+        milter.process.send_signal(signal.SIGHUP)
+    milter.configure(milter.settings)
+
+
+def kill_worker(milter) -> None:
+    victim = workers(milter)[-1]
+    with logs(milter, f"worker {victim} died", "is ready"):
+        os.kill(victim, signal.SIGKILL)
+
+
+def hang_worker(milter) -> None:
+    victim = workers(milter)[-1]
+    with logs(milter, f"worker {victim} is hung", "is ready"):
+        os.kill(victim, signal.SIGSTOP)
+
+
+def kill_supervisor(milter) -> None:
+    orphans = workers(milter)
+    milter.process.kill()
+    wait_for(lambda: not any(map(alive, orphans)), "the workers to follow their supervisor")
+    milter.stop()
+    with logs(milter, READY):
+        milter.start()
+
+
+def restart(milter) -> None:
+    with logs(milter, "stopped", READY):
+        assert milter.stop() == 0
+        milter.start()
+
+
+def damage_store(milter) -> None:
+    """The data file is cut short under the workers, and later restored from a backup."""
+    data, backup = milter.state_dir / "data.mdb", milter.state_dir / "backup"
+    shutil.copy(data, backup)
+    with logs(milter, BROKEN_STORE):
+        os.truncate(data, 10_000)
+    with logs(milter, MENDED_STORE):
+        backup.replace(data)
+    reload(milter)  # returns when the change of workers is over
+
+
+def own_kernel_cache(folder: Path) -> dict[str, str]:
+    """An environment whose kernel cache is `folder`, filled from the usual one to save compiling."""
+    for cache in Path(knn_milter.__file__).parent.rglob("__pycache__"):
+        own = folder / InTreeCacheLocator.get_suitable_cache_subpath(str(cache.with_name("any.py")))
+        shutil.copytree(cache, own, ignore=shutil.ignore_patterns("*.pyc", "*.tmp"))
+    return os.environ | {"NUMBA_CACHE_DIR": str(folder)}
+
+
+def damage_kernel_cache(milter) -> None:
+    """Needs the environment of `own_kernel_cache`."""
+    cached = sorted(Path(milter.options["env"]["NUMBA_CACHE_DIR"]).rglob("*.nbc"), key=lambda path: path.stat().st_size)
+    assert cached
+    for path in cached[:3]:
+        os.truncate(path, 100)
+    restart(milter)
+
+
+def drop_clients(milter) -> None:
+    """Connections that stall or end in the middle of a message or of a packet."""
+    headers, body = split(samples(True, 1)[0])
+    with contextlib.ExitStack() as stalled:
+        for number in range(20):
+            client = Client(milter.socket)
+            stalled.callback(client.socket.close)
+            client.begin(headers, body)
+            client.flush()
+            client.socket.sendall(b"\0\0\x10\0Bhalf a packet"[:number])
+            client.reader.close()
+        with Client(milter.socket) as client:
+            assert "X-Spam-Status" in client.play(headers, body).added
+
+
+@contextlib.contextmanager
+def own_disk(folder: Path):
+    """Mounts a file system of its own at `folder`, for the faults below. Yields whether that is permitted here."""
+    mounted = not subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2g", "tmpfs", folder]).returncode
+    try:
+        yield mounted
+    finally:
+        if mounted:
+            subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def _remount(milter, options: str) -> None:
+    subprocess.run(["mount", "-o", f"remount,{options}", milter.state_dir.parent], check=True)
+
+
+def fill_disk(milter) -> None:
+    _remount(milter, f"size={shutil.disk_usage(milter.state_dir).used}")
+    with logs(milter, "cannot save the verdict counts"):
+        with Client(milter.socket) as client:
+            client.send(samples(True, 1)[0])
+        restart(milter)
+    _remount(milter, "size=2g")
+
+
+def protect_disk(milter) -> None:
+    """The service starts on a read-only disk."""
+    milter.stop()
+    _remount(milter, "ro")
+    with logs(milter, READY):
+        milter.start()
+    with Client(milter.socket) as client:
+        assert "X-Spam-Status" in client.send(samples(True, 1)[0]).added
+    with logs(milter, "cannot save the verdict counts"):
+        milter.stop()
+    _remount(milter, "rw")
+    with logs(milter, READY):
+        milter.start()

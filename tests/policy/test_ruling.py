@@ -1,0 +1,221 @@
+import pytest
+import yaml
+
+from knn_milter import config as settings
+from knn_milter.classify import Live
+from knn_milter.errors import UserError
+from knn_milter.extract.message import read_message
+from knn_milter.learning import learn
+from knn_milter.policy import Action, Policy
+from knn_milter.store import Store
+from tests.milter.mail import GTUBE, HAM, SPAM, note
+from tests.samples import samples
+
+SIGNED = b"Authentication-Results: mx.example.com; dkim=pass header.d=example.org\n"
+
+
+@pytest.fixture(scope="module")
+def classifier(tmp_path_factory):
+    config = settings.Config(state_dir=tmp_path_factory.mktemp("state"))
+    with Store(config.state_dir) as store:
+        learn(config, store, [(read_message(raw), spam) for spam in (True, False) for raw in samples(spam, 150)])
+        yield Live(config, store).classifier
+
+
+@pytest.fixture
+def policy(tmp_path):
+    def load(**values):
+        path = tmp_path / "config.yaml"
+        path.write_text(yaml.safe_dump({"authserv_ids": ["mx.example.com"]} | values))
+        return Policy(settings.load(path))
+
+    return load
+
+
+@pytest.fixture
+def judge(classifier):
+    return lambda policy, raw, **envelope: policy.judge(classifier, classifier.weigh(read_message(raw)), **envelope)
+
+
+@pytest.fixture
+def listed(judge):
+    """Which list decided, if any."""
+
+    def ask(policy, raw=None, **envelope):
+        name, _, kind = judge(policy, raw or note(), **envelope).verdict.reason.partition("-")
+        return name if kind == "list" else None
+
+    return ask
+
+
+def test_by_default_the_verdict_stands_and_nothing_is_done(policy, judge, classifier):
+    for raw in (SPAM[0], HAM[0], note(body=GTUBE)):
+        assert judge(policy(), raw) == (classifier.decide(classifier.weigh(read_message(raw))), Action.ACCEPT, "")
+
+
+@pytest.mark.parametrize(
+    ("entry", "author", "blocked"),
+    [
+        ("Desk@Example.org", b"A Desk <DESK@example.ORG>", True),
+        ("desk@example.org", b"desk+news@example.org", True),
+        ("desk@example.org", b"other@example.org", False),
+        ("example.org", b"desk@mail.example.org", True),
+        ("*@example.org", b"desk@example.org", True),
+        ("@example.org", b"desk@myexample.org", False),
+        ("example.org", b"desk@example.org.other.example", False),
+        ("bücher.example", b"desk@xn--bcher-kva.example", True),
+        ("bücher.example", "desk@bücher.example".encode(), True),
+    ],
+)
+def test_addresses_and_domains(policy, listed, entry, author, blocked):
+    assert (listed(policy(block={"senders": [entry]}), note(author=author)) == "block") == blocked
+
+
+def test_the_envelope_sender_can_block_but_not_allow(policy, listed):
+    assert listed(policy(block={"senders": ["other.example"]}), sender="A@Other.example") == "block"
+    assert listed(policy(allow={"senders": ["other.example unverified"]}), sender="a@other.example") is None
+
+
+def test_networks_and_the_smallest_of_them(policy, listed):
+    site = policy(allow={"senders": ["192.0.2.7"]}, block={"senders": ["192.0.2.0/24", "2001:db8::/32"]})
+    clients = ["192.0.2.7", "192.0.2.8", "::ffff:192.0.2.8", "2001:db8::1", "192.0.3.1", "", "unknown"]
+    assert [listed(site, client_ip=client) for client in clients] == ["allow", *["block"] * 3, *[None] * 3]
+
+
+def test_allowing_needs_proof_unless_the_entry_says_otherwise(policy, listed):
+    plain, via, unverified = (
+        policy(allow={"senders": [f"example.org{suffix}"]}) for suffix in ("", " via 192.0.2.0/24", " unverified")
+    )
+    assert (listed(plain), listed(plain, note(SIGNED))) == (None, "allow")
+    assert (listed(via, client_ip="192.0.3.1"), listed(via, client_ip="192.0.2.1")) == (None, "allow")
+    assert listed(unverified) == "allow"
+    assert (plain.uses_client, via.uses_client) == (False, True)
+
+
+@pytest.mark.parametrize(
+    "author",
+    [
+        b'"desk@example.org" <x@other.example>',
+        b"desk@example.org <x@other.example>",
+        b"x@other.example (desk@example.org)",
+        b"desk@example.org, x@other.example",
+        b"desk@example.org\nFrom: x@other.example",
+    ],
+)
+def test_only_a_sole_real_address_is_allowed(policy, listed, author):
+    assert listed(policy(allow={"senders": ["example.org"]}), note(SIGNED, author=author)) is None
+
+
+def test_the_most_specific_sender_wins_and_then_allowing(policy, listed):
+    for allow, block, winner in [
+        ("example.org", "desk@example.org", "block"),
+        ("desk@example.org", "example.org", "allow"),
+        ("example.org", "example.org", "allow"),
+        ("192.0.2.1", "example.org", "block"),
+    ]:
+        site = policy(allow={"senders": [allow]}, block={"senders": [block]})
+        assert listed(site, note(SIGNED), client_ip="192.0.2.1") == winner
+
+
+@pytest.mark.parametrize(
+    ("phrase", "body", "found"),
+    [
+        ("wire transfer", "A WIRE\n  transfer, today", True),
+        ("wire transfer", "wire <b>trans</b>fer", True),
+        ("wire", "wi\u200bre", True),
+        ("wire", "wireless", False),
+        ("wire transfer", "transfer the wire", False),
+        ("Výhra", "velká VÝHRA!", True),
+        ("приз", "Ваш ПРИЗ", True),
+        ("发票", "代开发票服务", True),
+        ("minutes", "only in the subject", True),
+    ],
+)
+def test_phrases_match_whole_words_as_they_are_seen(policy, listed, phrase, body, found):
+    raw = note(b"Subject: Minutes\nContent-Type: text/html; charset=utf-8\n", body.encode())
+    assert (listed(policy(block={"phrases": [phrase]}), raw) == "block") == found
+
+
+def test_an_allowed_phrase_beats_a_blocked_one_but_not_a_blocked_sender(policy, listed):
+    assert listed(policy(allow={"phrases": ["minutes"]}, block={"phrases": ["follow"]})) == "allow"
+    assert listed(policy(allow={"phrases": ["minutes"]}, block={"senders": ["example.org"]})) == "block"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_list_files_as_people_save_them(policy, listed, tmp_path, encoding):
+    (tmp_path / "senders").write_bytes("  EXAMPLE.org  # noisy\r\n\r\n# done\r\n".encode(encoding))
+    (tmp_path / "phrases").write_bytes('# words\r\n"The Minutes"'.encode(encoding))
+    assert listed(policy(block={"sender_files": ["senders"]})) == "block"
+    assert listed(policy(block={"phrase_files": ["phrases"]})) == "block"
+
+
+@pytest.mark.parametrize(
+    ("values", "error"),
+    [
+        ({"block": {"sender_files": ["list"]}}, r"list:2: '192.0.2.0/33' is not a network"),
+        ({"block": {"sender_files": ["absent"]}}, "cannot read the list .*absent"),
+        ({"block": {"senders": ["example.org unverified"]}}, r"config.yaml:\d+: block.senders: .*nothing after it"),
+        ({"block": {"senders": ["a@example.org,b@example.org"]}}, "not one address or domain"),
+        ({"block": {"senders": ["192.0.2.*"]}}, "not a network"),
+        ({"allow": {"senders": ["example.org always"]}}, "only `unverified` or `via"),
+        ({"allow": {"phrases": ["$$$"]}}, "holds no word"),
+        ({"actions": {"reject_score": 2}}, "at least 5"),
+        ({"actions": {"reject_score": 8, "hold_score": 9}}, "above hold_score"),
+        ({"actions": {"subject_tag": "a\nb"}}, "printable ASCII"),
+        ({"recipients": {"example.org": {}, "@example.org": {}}}, "twice"),
+        ({"recipients": {"example.org": {"theta": 1}}}, r"recipients.example.org.theta"),
+        ({"milter": {"socket": "milter.sock"}}, "neither unix:"),
+        ({"milter": {"socket": "inet:localhost:99999"}}, "not host:port"),
+        ({"milter": {"socket_mode": "rw"}}, "octal"),
+    ],
+)
+def test_bad_settings_name_their_cause(policy, tmp_path, values, error):
+    (tmp_path / "list").write_text("example.org\n192.0.2.0/33\n")
+    with pytest.raises(UserError, match=error):
+        policy(**values)
+
+
+def test_actions_follow_the_score(policy, judge):
+    score = judge(policy(), SPAM[0]).verdict.score
+    for actions, expected in [
+        ({"hold_score": score + 1}, (Action.ACCEPT, "[S]")),
+        ({"hold_score": score, "reject_score": score + 1}, (Action.HOLD, "[S]")),
+        ({"hold_score": 5, "reject_score": score}, (Action.REJECT, "")),
+    ]:
+        site = policy(actions=actions | {"subject_tag": "[S] "})
+        assert judge(site, SPAM[0])[1:] == expected
+        assert judge(site, HAM[0])[1:] == (Action.ACCEPT, "")
+
+
+def test_recipients_inherit_and_the_most_lenient_wins(policy, judge):
+    site = policy(
+        actions={"reject_score": 5},
+        block={"phrases": ["minutes"]},
+        recipients={
+            "example.com": {"actions": {"hold_score": 5}},
+            "sales@example.com": {"theta": 0.9},
+            "abuse@example.com": {"actions": {}},
+            "clerk@example.com": {"allow": {"phrases": ["minutes"]}},
+        },
+    )
+
+    def outcome(*recipients):
+        ruling = judge(site, note(), recipients=recipients)
+        return ruling.verdict.verdict, ruling.action
+
+    assert outcome() == outcome("user@example.net") == ("spam", Action.REJECT)
+    assert outcome("user@sub.example.com") == outcome("sales@example.com") == ("spam", Action.HOLD)
+    assert outcome("user@example.net", "user@example.com") == ("spam", Action.HOLD)
+    assert outcome("user@example.net", "Abuse+report@Example.com") == ("spam", Action.ACCEPT)
+    assert outcome("clerk@example.com", "user@example.net") == ("ham", Action.ACCEPT)
+
+
+def test_a_recipient_has_a_theta_of_its_own(policy, judge):
+    site = policy(recipients={"strict.example": {"theta": 0.2}, "lax.example": {"theta": 0.99}})
+    strict, lax, both = (
+        judge(site, SPAM[0], recipients=[f"user@{name}.example" for name in names]).verdict
+        for names in (["strict"], ["lax"], ["strict", "lax"])
+    )
+    assert (strict.theta, lax.theta) == (0.2, 0.99)
+    assert both == lax
+    assert lax.score < strict.score

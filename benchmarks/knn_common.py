@@ -6,7 +6,8 @@ import time
 import numpy as np
 
 WIDTH = 128
-AXES = 12
+_SCALES = np.array([1, 0.55, 0.55, 0.5, 0.25, 0.25])
+AXES = len(_SCALES)
 K = 15
 
 
@@ -15,14 +16,14 @@ def uniform(count, seed=0):
 
 
 def model_shaped(count, seed=0):
-    """Correlated margins in two broad clusters, then a sketch of norm 68. Half the rows belong to campaigns."""
+    """Correlated margins in two broad clusters, then a sketch of norm 127. Half the rows belong to campaigns."""
     rng = np.random.default_rng(seed)
 
     def originals(count):
-        margin = np.where(rng.random(count) < 0.5, 60, -60) + rng.normal(0, 22, count)
+        margin = np.where(rng.random(count) < 0.5, 70, -70) + rng.normal(0, 22, count)
         vectors = rng.standard_normal((count, WIDTH), np.float32)
-        vectors[:, :AXES] = margin[:, None] + 14 * vectors[:, :AXES]
-        vectors[:, AXES:] *= 68 / np.linalg.norm(vectors[:, AXES:], axis=1, keepdims=True)
+        vectors[:, :AXES] = _SCALES * (margin[:, None] + 18 * vectors[:, :AXES])
+        vectors[:, AXES:] *= 127 / np.linalg.norm(vectors[:, AXES:], axis=1, keepdims=True)
         return vectors
 
     vectors = originals(count)
@@ -30,7 +31,7 @@ def model_shaped(count, seed=0):
     members = np.flatnonzero(rng.random(count) < 0.5)
     # Cubing makes a few campaigns large and most of them small.
     chosen = (rng.random(len(members)) ** 3 * len(campaigns)).astype(int)
-    vectors[members] = campaigns[chosen] + 2 * rng.standard_normal((len(members), WIDTH), np.float32)
+    vectors[members] = campaigns[chosen] + 4 * rng.standard_normal((len(members), WIDTH), np.float32)
     return np.clip(np.rint(vectors), -128, 127).astype(np.int8)
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import int32
 
+from knn_milter.knn import outline
 from knn_milter.knn.arrays import ROW_BITS, ROW_MASK, padded
 from knn_milter.knn.jit import kernel
 from knn_milter.knn.simd import LANES
@@ -19,11 +20,13 @@ HEAD_GROUPS = 4
 HEAD_SIZE = (HEAD_GROUPS + 1) * LANES
 _SAMPLE = 256
 _CACHE_LINE = 64
+OUTLINE_BYTES = 32 << 20  # tails larger than this outgrow the cache, and get outlines
 
 
 class Layout(NamedTuple):
     heads: np.ndarray  # for each block: the head's groups, then its squared norms
     tails: np.ndarray  # for each block: the tail's groups, the whole squared norms, then the row numbers
+    outlines: np.ndarray  # for each sorted block, or for none: see outline.py
     edges: np.ndarray  # the positions at which the sorted blocks begin, and at which the last one ends
     columns: np.ndarray  # the columns in the order stored
     direction: np.ndarray  # a whole-number weight for each column of the head
@@ -49,9 +52,14 @@ def build(references: np.ndarray) -> Layout:
     edges = np.append(in_blocks[::LANES], in_blocks[-1:] if len(in_blocks) else 0) >> ROW_BITS
     blocks = (size + size // 16) // LANES + 8
     heads = _aligned(blocks * HEAD_SIZE)
-    tails = _aligned(blocks * (width // 4 - HEAD_GROUPS + 2) * LANES)
-    _fill(Layout(heads, tails, edges, columns, direction, 0), references, keys & ROW_MASK)
-    return Layout(heads, tails, edges, columns, direction, size)
+    tail_groups = width // 4 - HEAD_GROUPS
+    tails = _aligned(blocks * (tail_groups + 2) * LANES)
+    layout = Layout(heads, tails, tails[:0], edges, columns, direction, 0)
+    _fill(layout, references, keys & ROW_MASK)
+    if 4 * tail_groups * size > OUTLINE_BYTES:
+        layout = layout._replace(outlines=_aligned(size // LANES * outline.words_a_block(tail_groups)))
+        outline.fill(layout.outlines, tails, tail_groups)
+    return layout._replace(size=size)
 
 
 def append(layout: Layout, rows: np.ndarray) -> Layout:

@@ -3,6 +3,7 @@
 Each query starts at its own position among the sorted blocks and works outwards. Two exact tests save work: it
 stops where the gap in position alone exceeds its k-th best distance, and it skips a block's tail if the heads of
 all 32 references already do. Queries close in position travel together, so a block is fetched once for all of them.
+A large index has a third test, in outline.py.
 
 With u = r + 128 as stored, |r - q|² = |r|² - 2 u·q + Σ q (q + 256): a norm, a product and a constant of the query.
 """
@@ -11,13 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from knn_milter.knn import simd
+from knn_milter.knn import outline, simd
 from knn_milter.knn.arrays import FAR, NO_KEY, ROW_BITS, ROW_MASK
 from knn_milter.knn.jit import kernel
 from knn_milter.knn.layout import HEAD_GROUPS, HEAD_SIZE, Layout, locate
 from knn_milter.knn.simd import KEY_LANES, LANES, QUERY_WORDS, VNNI, Lanes
 
 PARTY = 128  # queries that travel together; their state fits the first-level cache
+# An outline that fails costs about three times what one that works saves. Each sweep starts a query with this much.
+_CREDIT, _FAILURE = 32, 3
 _ALL_LANES = (1 << LANES) - 1
 
 # These allocate nothing, so they can do without the atomic reference counts that Numba puts round each array.
@@ -29,15 +32,16 @@ class _Party(NamedTuple):
 
     words: np.ndarray  # each query's groups, as `simd.dot` reads them
     best: np.ndarray  # each query's smallest keys so far, sorted
+    products: np.ndarray  # each chosen query's products with the current block's heads
+    k: int
     bound: np.ndarray  # each query's k-th best distance so far
     position: np.ndarray
     home: np.ndarray  # the block at that position
     head_constant: np.ndarray
     constant: np.ndarray
+    credit: np.ndarray  # how well outlines have served each query lately
     active: np.ndarray  # the queries that visit the current block
     chosen: np.ndarray  # those that its heads do not turn away
-    products: np.ndarray  # and their products with those heads
-    k: int
 
 
 @kernel
@@ -45,12 +49,13 @@ def search(layout: Layout, queries: np.ndarray, distances: np.ndarray, rows: np.
     """Fill in the results for queries of the stored width, which must come in order of position."""
     k = distances.shape[1]
     most = min(len(queries), PARTY)
-    state = np.empty((7, most), np.int64)
+    state = np.empty((8, most), np.int64)
     words = np.empty((most, len(layout.columns) // 4 * QUERY_WORDS), np.int32)
     best = np.empty((most, (k + KEY_LANES - 1) // KEY_LANES * KEY_LANES), np.int64)
     products = np.empty((most + 1) * LANES, np.int32)
     products = products[-np.intp(products.ctypes.data) % 64 // 4 :]
-    party = _Party(words, best, state[0], state[1], state[2], state[3], state[4], state[5], state[6], products, k)
+    lists = state[0], state[1], state[2], state[3], state[4], state[5], state[6], state[7]
+    party = _Party(words, best, products, k, *lists)
     for first in range(0, len(queries), PARTY):
         count = min(PARTY, len(queries) - first)
         for query in range(count):
@@ -118,7 +123,7 @@ def _sweep(layout: Layout, party: _Party, count: int, way: int, near: int, far: 
         if not active:
             block = party.home[waiting] + start
         while 0 <= waiting < count and party.home[waiting] + start == block:
-            party.active[active] = waiting
+            party.active[active], party.credit[waiting] = waiting, _CREDIT
             active += 1
             waiting += way
         staying = 0
@@ -139,12 +144,30 @@ def _sweep(layout: Layout, party: _Party, count: int, way: int, near: int, far: 
 @_step
 def _visit(layout: Layout, party: _Party, active: int, block: int, way: int) -> None:
     """Offer one block's references to the active queries."""
-    heads, tails, words = layout.heads, layout.tails, party.words
+    chosen = _choose(layout, party, active, block, way)
+    ahead = 2 * way
+    if chosen == 1 and len(layout.outlines) and block < len(layout.edges) - 1 and party.credit[party.chosen[0]] > 0:
+        query, groups = np.uintp(party.chosen[0]), len(layout.columns) >> 2
+        products, at = simd.load(party.products, 0), party.chosen[0] * groups + HEAD_GROUPS
+        words, constant, bound = party.words, party.constant[query], party.bound[query]
+        if outline.rules_out(layout.outlines, block, way, groups - HEAD_GROUPS, products, words, at, constant, bound):
+            party.credit[query] += 1
+            return
+        party.credit[query] -= _FAILURE
+        ahead = 0  # the next tails will probably not be needed
+    _finish(layout, party, chosen, block, ahead)
+
+
+@kernel(inline="always")
+def _choose(layout: Layout, party: _Party, active: int, block: int, way: int) -> int:
+    """List the active queries that have one of the block's heads within their bound, and return their number."""
+    heads, words, head = layout.heads, party.words, block * HEAD_SIZE
     groups = len(layout.columns) >> 2
-    head = block * HEAD_SIZE
     first, second = simd.load(heads, head), simd.load(heads, head + LANES)
     third, fourth = simd.load(heads, head + 2 * LANES), simd.load(heads, head + 3 * LANES)
     norms = simd.load(heads, head + 4 * LANES)
+    for part in range(HEAD_GROUPS + 1):
+        simd.prefetch(heads, head + 8 * way * HEAD_SIZE + part * LANES)
     chosen = 0
     for place in range(active):
         query = np.uintp(party.active[place])
@@ -154,8 +177,15 @@ def _visit(layout: Layout, party: _Party, active: int, block: int, way: int) -> 
         simd.store(party.products, chosen * LANES, products)
         party.chosen[np.uintp(chosen)] = query
         chosen += simd.at_most(simd.distances(norms, products, party.head_constant[query]), party.bound[query]) != 0
+    return chosen
 
+
+@kernel(inline="always")
+def _finish(layout: Layout, party: _Party, chosen: int, block: int, blocks_ahead: int) -> None:
+    """Take the chosen queries through the block's tails."""
+    tails, words, groups = layout.tails, party.words, len(layout.columns) >> 2
     tail_size = (groups - HEAD_GROUPS + 2) * LANES
+    ahead = blocks_ahead * tail_size
     tail = block * tail_size - HEAD_GROUPS * LANES  # where group 0 would be
     end = tail + groups * LANES
     used = _ALL_LANES >> max(0, (block + 1) * LANES - layout.size)
@@ -173,14 +203,15 @@ def _visit(layout: Layout, party: _Party, active: int, block: int, way: int) -> 
         _offer(tails, end, used, party, place + 1, b)
         _offer(tails, end, used, party, place + 2, c)
         _offer(tails, end, used, party, place + 3, d)
-    # A lone query waits on latency instead: keep two sums going, and fetch the next block meanwhile.
+    # A lone query waits on latency instead: keep two sums going, and fetch a later block meanwhile.
     for place in range(chosen & ~3, chosen):
         at = party.chosen[place] * groups
         a, b = simd.load(party.products, place * LANES), simd.zeros()
+        simd.prefetch(tails, end + ahead)
         for group in range(HEAD_GROUPS, groups, 2):
             offset = tail + group * LANES
-            simd.prefetch(tails, offset + way * tail_size)
-            simd.prefetch(tails, offset + way * tail_size + LANES)
+            simd.prefetch(tails, offset + ahead)
+            simd.prefetch(tails, offset + ahead + LANES)
             a = simd.dot(a, simd.load(tails, offset), words, at + group)
             b = simd.dot(b, simd.load(tails, offset + LANES), words, at + group + 1)
         _offer(tails, end, used, party, place, simd.add(a, b))

@@ -134,6 +134,22 @@ def dot(typing: Any, total: Any, references: Any, queries: Any, group: Any) -> A
 
 
 @intrinsic
+def levels(typing: Any, packed: Any, shift: Any, step: Any, lowest: Any) -> Any:
+    """In each byte, `lowest` plus `step` times the four bits at `shift`. That must fit the byte."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def shorts(value: Any) -> Any:
+            return _spread(builder, value, 2 * LANES)
+
+        both = builder.bitcast(arguments[0], ir.VectorType(_I16, 2 * LANES))
+        bits = builder.and_(builder.lshr(both, shorts(arguments[1])), shorts(_I16(0x0F0F)))
+        twice_lowest = builder.mul(arguments[3], _I16(0x0101))
+        return builder.bitcast(builder.add(builder.mul(bits, shorts(arguments[2])), shorts(twice_lowest)), _LANES)
+
+    return lanes(lanes, types.int16, types.int16, types.int16), emit
+
+
+@intrinsic
 def distances(typing: Any, norms: Any, products: Any, constant: Any) -> Any:
     """norms - 2 * products + constant. The steps may wrap round; the result is right if it fits."""
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from knn_milter.errors import UserError
-from knn_milter.knn import Index, devices, scan
+from knn_milter.knn import Index, devices, layout, scan
 from tests.knn.cases import KINDS, assert_exact, check_case, extreme, in_a_child, run_python, strong_axes, uniform
 
 
@@ -14,8 +14,10 @@ def rng():
     return np.random.default_rng(0)
 
 
+@pytest.mark.parametrize("outline_bytes", [layout.OUTLINE_BYTES, 0], ids=["plain", "outlined"])
 @pytest.mark.parametrize("kind", KINDS)
-def test_agrees_with_the_reference(kind):
+def test_agrees_with_the_reference(kind, outline_bytes, monkeypatch):
+    monkeypatch.setattr(layout, "OUTLINE_BYTES", outline_bytes)
     for seed in range(40):
         check_case(kind, seed, 2500, [1, 2, 5, 33, 150], backend="cpu")
 
@@ -34,10 +36,12 @@ def test_every_small_width(rng):
 
 
 @pytest.mark.parametrize("width", [4099, 32_768, 32_769, 70_000])
-def test_the_largest_distances_do_not_overflow(rng, width):
+def test_the_largest_distances_do_not_overflow(rng, width, monkeypatch):
+    monkeypatch.setattr(layout, "OUTLINE_BYTES", 0)
     vectors = extreme(rng, 45, width)
     vectors[0], vectors[-1] = -128, 127
     assert_exact(Index(vectors[5:]), vectors[5:], vectors[:5], 40)
+    assert_exact(Index(vectors[5:]), vectors[5:], vectors[:1], 40)
 
 
 @pytest.mark.parametrize("k", [2048, 2049, 10**12])

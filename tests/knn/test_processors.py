@@ -8,10 +8,11 @@ from llvmlite import binding
 from tests.knn.cases import run_python
 
 SCRIPT = """
-from knn_milter.knn import scan
+from knn_milter.knn import layout, scan
 from tests.knn.cases import KINDS, check_case
 for kind in KINDS:
-    for seed in range(12):
+    for seed in range(14):
+        layout.OUTLINE_BYTES = seed % 2 << 30
         check_case(kind, seed, 1500, [1, 6, 40], backend="cpu")
 print(scan.search.inspect_asm(scan.search.signatures[0]))
 """

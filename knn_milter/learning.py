@@ -38,7 +38,8 @@ def learn_claims(
     first = list(itertools.islice(mail, MOST_REPORTS + 1))
     are_reports = len(first) <= MOST_REPORTS
     counts: Counter[str] = Counter()
-    changed, flipped = [], []
+    changed: list[str] = []
+    flipped = []
     mail = itertools.chain(first, mail)
     while batch := _next_batch(mail):
         added = store.add((message, claims or [Claim(user, spam, now, are_reports)]) for message, spam, claims in batch)

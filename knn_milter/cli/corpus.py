@@ -39,6 +39,8 @@ def evaluate(config: Config, corpus: Corpus, protocol: str, parts: int) -> dict[
     if protocol == "feedback":
         results = evaluation.run_feedback(config, corpus, fit_on)
     else:
-        splits = (evaluation.folds if protocol == "folds" else evaluation.blocks)(corpus, parts)
+        splits = (
+            evaluation.folds(corpus, parts) if protocol == "folds" else evaluation.blocks(len(corpus.examples), parts)
+        )
         results = evaluation.run_splits(config, corpus, splits, fit_on)
     return {"protocol": protocol} | figures(corpus, results)

@@ -25,13 +25,13 @@ def vote_with_prior(
 ) -> float:
     """The prior margin, pulled towards the labels of the neighbours.
 
-    They weigh 1/d⁴ and the prior as much as one of them at the squared distance `reach`, so that distant
-    neighbours say little. The pull is at most `strength` times the prior's distance from their labels.
+    A neighbour at three quarters of the squared distance `reach` weighs as much as the prior. Weights fall steeply,
+    because unrelated neighbours only add noise. The pull is at most `strength` of the way to their labels.
     """
     pull, total = 0.0, 1.0
     for at in range(rows.shape[1]):
         label = labels[rows[query, at]]
         if label:
-            weight = (reach / (distances[query, at] + reach / 4)) ** 2
-            pull, total = pull + weight * (label - np.tanh(2 * prior)), total + weight
+            weight = (reach / (distances[query, at] + reach / 4)) ** 8
+            pull, total = pull + weight * (label - min(max(prior, -1.0), 1.0)), total + weight
     return prior + strength * pull / total

@@ -3,7 +3,7 @@
 from knn_milter.knn.vote import Integers, Labels, plain_vote, vote_with_prior
 from knn_milter.model.scale import to_margin
 
-REACH = 4000.0
+REACH = 12000.0
 STRENGTH = 0.3
 
 

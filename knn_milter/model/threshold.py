@@ -6,25 +6,32 @@ import numpy as np
 
 from knn_milter.model.weights import Floats
 
-_LOWEST = -0.1
+_LOWEST = 0.0
+_SPREAD = 4.25  # the gap from typical ham to typical spam, in standard deviations of unfamiliar ham
 _TAIL = 0.1  # of the ham, to which a normal tail is fitted
 
 
 def choose_threshold(ham: Floats, spam: Floats, rate: float) -> float:
-    """The margin that about `rate` of future ham exceeds, erring high where there is little ham to tell."""
+    """The margin that about `rate` of future ham exceeds, erring high where there is little ham to tell.
+
+    Past ham gives one bound. It says nothing of tomorrow's new senders, who land between the classes, so the gap
+    between those gives another.
+    """
     ham = np.sort(_without_mislabelled(ham, spam))[::-1]
     size = max(int(len(ham) * _TAIL), min(len(ham) // 2, 30), 2)
     normal = NormalDist()
     quantiles = [-normal.inv_cdf((rank + 0.5) / len(ham)) for rank in range(size)]
     slope, intercept = np.polyfit(quantiles, ham[:size], 1)
-    fitted = intercept - slope * normal.inv_cdf(rate)
-    return float(max(fitted + 1 / np.sqrt(len(ham)), _LOWEST))
+    deviations = -normal.inv_cdf(rate)
+    past = intercept + slope * deviations + 1 / np.sqrt(len(ham))
+    future = np.median(ham) + (np.median(spam) - np.median(ham)) * deviations / _SPREAD
+    return float(max(past, future, _LOWEST))
 
 
 def _without_mislabelled(ham: Floats, spam: Floats) -> Floats:
     """Spam filed as ham scores as spam does. Its share shows among the high margins, so the rest can be taken out."""
     high = max(float(np.quantile(spam, 0.3)), 0.3)
-    strays, sure = np.count_nonzero(ham > high), np.count_nonzero(spam > high)
+    strays, sure = int((ham > high).sum()), int((spam > high).sum())
     if not strays or strays > len(ham) // 2:
         return ham
     kept, doubtful = np.sort(ham[ham <= high]), spam[spam <= high]

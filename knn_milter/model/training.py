@@ -58,7 +58,7 @@ def _count(ids: Ids, spans: Bounds, folds: Numbers, trust: Floats, lanes: Floats
 
 @kernel(fastmath=True)
 def _descend(
-    ids: Ids, spans: Bounds, spam: Flags, folds: Numbers, trust: Floats, orders: Numbers, lanes: Floats, axis: Floats
+    ids: Ids, spans: Bounds, spam: Flags, folds: Numbers, softness: Floats, orders: Numbers, lanes: Floats, axis: Floats
 ) -> None:
     scales, alphas = np.empty((len(spam), _LANES), np.float32), np.zeros((len(spam), _LANES), np.float32)
     sums, settled = np.empty(_LANES, np.float32), np.zeros(len(spam), np.bool_)
@@ -68,14 +68,14 @@ def _descend(
             scales[example, lane] = 1 / np.sqrt(sums[lane]) if sums[lane] > 0 else 0
     for turn, order in enumerate(orders):
         for example in order:
-            if not trust[example] or (settled[example] and 1 < turn < len(orders) - 1):
+            if softness[example] > 1e6 or (settled[example] and 1 < turn < len(orders) - 1):
                 continue
             features, sign = ids[spans[example, 0] : spans[example, 1]], 1 if spam[example] else -1
             _lane_sums(lanes, WEIGHT, features, sums)
             moved = False
             for lane in range(_LANES):
                 margin = sign * sums[lane] * scales[example, lane]
-                step = hinge_step(alphas[example, lane], margin, SOFTNESS / trust[example]) * (lane != folds[example])
+                step = hinge_step(alphas[example, lane], margin, softness[example]) * (lane != folds[example])
                 alphas[example, lane] += step
                 sums[lane] = sign * step * scales[example, lane]
                 moved |= step != 0
@@ -108,7 +108,7 @@ def train(
         rows, spans = slice(family << BITS, family + 1 << BITS), bounds[:, family : family + 2].copy()
         lanes = np.zeros((1 << BITS, 2, _LANES), np.float32)
         _count(ids, spans, folds, trust, lanes, counts[rows])
-        _descend(ids, spans, spam, folds, trust, orders, lanes, axes[family])
+        _descend(ids, spans, spam, folds, SOFTNESS[family] / (trust + 1e-9), orders, lanes, axes[family])
         if family == TEXT_GRAMS:
             _familiarity(ids, spans, folds, lanes, familiar)
         table[rows] = lanes[:, :, FOLDS]

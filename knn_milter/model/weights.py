@@ -18,11 +18,11 @@ AXES = ("header tokens", "body tokens", "header 4-grams", "text 4-grams", "rules
 ROWS = len(AXES) << BITS
 WEIGHT, SQUARE = 0, 1  # columns of the table: weight times value, and value squared
 PRUNED = -1  # as a feature's count
-SOFTNESS = 0.05  # of the squared hinge: 1 / 2C
+SOFTNESS = np.array([0.03, 0.03, 0.03, 0.03, 5])  # 1 / 2C of the squared hinge; rules alone cannot separate mail
 WIDTH = 128
 
 # Fixed, because a blend that is fitted to one site's past trusts whichever family the next campaign will avoid.
-BLEND = np.array([1, 1, 0.5, 1, 0.25], np.float32) / np.float32(3.75)
+BLEND = np.array([1, 1, 0.5, 1, 0.2], np.float32) / np.float32(3.7)
 _AXES = len(AXES)
 _AXIS_SCALE = 60.0
 _SKETCH_SCALE = 127.0
@@ -30,7 +30,8 @@ _SKETCH_SCALE = 127.0
 
 @kernel(inline="always")
 def idf_squared(examples: float, count: float) -> float:
-    return np.log((examples + 2) / (count + 1)) ** 2 if count > 0 else 0.0
+    """Damped for the rarest features, which are mostly noise."""
+    return np.log((examples + 2) / (count + 1)) ** 2 * count / (count + 3) if count > 0 else 0.0
 
 
 @kernel(inline="always")
@@ -49,7 +50,7 @@ def _sums(table: Floats, ids: Ids) -> tuple[float, float, int]:
         length += table[feature, SQUARE]
         known += table[feature, SQUARE] > 0
     scale = 1 / np.sqrt(length) if length > 0 else 0.0
-    return total * scale, scale, known
+    return float(total * scale), scale, known
 
 
 @kernel(inline="always")
@@ -98,10 +99,10 @@ def update(table: Floats, counts: NDArray[np.int32], ids: Ids, bounds: Bounds, e
         family = ids[bounds[axis] : bounds[axis + 1]]
         for feature in family:
             count = counts[feature] = counts[feature] + (counts[feature] != PRUNED)
-            if count < 8 or count & 7 == 0:  # a common feature's value hardly moves
+            if count < 16 or count & 7 == 0:  # a common feature's value hardly moves
                 table[feature, SQUARE] = idf_squared(examples, count)
         margin, scale, _ = _sums(table, family)
-        move = np.float32(sign * scale * hinge_step(0.0, sign * margin, SOFTNESS))
+        move = np.float32(sign * scale * hinge_step(0.0, sign * margin, SOFTNESS[axis]))
         if move:
             for feature in family:
                 table[feature, WEIGHT] += move * table[feature, SQUARE]

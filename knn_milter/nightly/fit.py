@@ -31,7 +31,9 @@ TESTED = 5000
 _MOST_REPORTS = 50_000
 _PAPER_THETA = 0.7
 _CONTRADICTED = -0.3  # an imported label with a worse held-out margin is taken for a mistake
-_OLDEST_TRUST = 0.2
+_NOISY = 0.004  # a share of mistaken labels
+_OLDEST_TRUST = 0.4
+_RUNS = 20 * FOLDS
 
 
 class Candidate(NamedTuple):
@@ -137,7 +139,7 @@ def _fit_weights(
     paper = config.model.classifier == "paper"
     usable = _believed(first.axes @ BLEND, spam) | np.array([example.is_correction for example in examples]) | paper
 
-    folds = _folds_by_time(spam)
+    folds = _folds(spam)
     final = train(data.ids, data.bounds, spam, folds, trust * usable, pruning.features, orders[2:], cores())
     generation = Generation(
         trained=True,
@@ -155,16 +157,27 @@ def _fit_weights(
 
 
 def _believed(margins: Floats, spam: Flags) -> Flags:
-    """All labels but the contradicted ones. A scarce class always looks wrong, so margins count from midway."""
-    middle = (np.median(margins[spam]) + np.median(margins[~spam])) / 2
-    return (margins - middle) * labels_of(spam) > _CONTRADICTED
+    """Which labels to fit on.
+
+    A mislabelled example scores like any member of the other class, and a hard one only a little way over. So the
+    examples beyond that class's median count half of the mistakes, and only if they are many are the hard ones suspect.
+    """
+    believed = np.ones(len(spam), np.bool_)
+    for members, sign in ((spam, 1), (~spam, -1)):
+        rightness = sign * margins[members]
+        own, other = max(float(np.median(rightness)), 0.5), np.median(sign * margins[~members])
+        if other < 0 and rightness.max() > other / 2:
+            is_noisy = np.count_nonzero(rightness < other) > 1 + _NOISY / 2 * len(rightness)
+            believed[members] = rightness > other + (own - other) * (0.35 if is_noisy else 0.05)
+    return believed
 
 
-def _folds_by_time(spam: Flags) -> Numbers:
-    """Each class in runs of consecutive examples. Random folds split campaigns and threads, which flatters a model."""
+def _folds(spam: Flags) -> Numbers:
+    """Each class is dealt out in runs of consecutive examples: splitting a campaign or a thread flatters a model."""
     folds = np.empty(len(spam), np.int64)
     for members in (spam, ~spam):
-        folds[members] = np.arange(members.sum()) * FOLDS // members.sum()
+        runs = min(members.sum(), _RUNS)
+        folds[members] = np.arange(members.sum()) * runs // members.sum() % FOLDS
     return folds
 
 

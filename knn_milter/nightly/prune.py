@@ -29,7 +29,7 @@ class Pruning(NamedTuple):
 @kernel
 def class_counts(ids: Ids, bounds: Bounds, spam: Flags, rows: int) -> Numbers:
     """For each feature, the ham and the spam that hold it."""
-    counts = np.zeros((rows, 2), np.int32)
+    counts = np.zeros((rows, 2), np.int64)
     for example in range(len(spam)):
         for feature in ids[bounds[example, 0] : bounds[example, -1]]:
             counts[feature, int(spam[example])] += 1

@@ -55,9 +55,9 @@ def by_fold(fold: NDArray[np.int64]) -> list[Split]:
     return [(np.flatnonzero(fold != at).tolist(), np.flatnonzero(fold == at).tolist()) for at in np.unique(fold)]
 
 
-def blocks(corpus: Corpus, count: int) -> list[Split]:
+def blocks(size: int, count: int) -> list[Split]:
     """Learn all before a block, then score it."""
-    edges = [len(corpus.examples) * at // count for at in range(1, count + 1)]
+    edges = [size * at // count for at in range(1, count + 1)]
     return [(range(start), range(start, end)) for start, end in zip(edges, edges[1:], strict=False)]
 
 
@@ -117,7 +117,8 @@ def suffice(config: Config, examples: Sequence[Example]) -> bool:
 
 def in_memory(mail: Iterable[tuple[str, Message, bool]]) -> Corpus:
     """A corpus of (source, message, is spam), as if it had been imported."""
-    examples, sources = [], []
+    examples: list[Example] = []
+    sources = []
     copies: dict[str, bytes] = {}
     for source, message, spam in mail:
         examples.append(Example(message.id, len(examples), message.arrival(), (Claim("", spam, 0, False),)))

@@ -119,7 +119,7 @@ class Examples(Database):
 
     def changes(self, after: int, most: int) -> list[tuple[int, str, Example | None, bytes]]:
         """Number, id, example and message of each later change. The example is None if it has gone."""
-        found = []
+        found: list[tuple[int, str, Example | None, bytes]] = []
         with self.transaction() as txn:
             for number, key in itertools.islice(txn.items("changes", number_key(after + 1)), most):
                 change, example = int.from_bytes(number, "big"), _find(txn, key)

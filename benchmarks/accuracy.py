@@ -1,0 +1,160 @@
+"""Accuracy on any index, through the commands that a site runs, beside bogofilter and Rspamd.
+
+python -m benchmarks.accuracy INDEX [--protocol fifths|folds] [--peers] [--flip 0.02] [--campaign [SPAM_INDEX]]
+"""
+
+import argparse
+import contextlib
+import email.errors
+import hashlib
+import json
+import random
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.campaign import changed_copy
+from knn_milter import sources
+from knn_milter.cli.output import print_table
+from knn_milter.report.evaluation import Split, blocks, by_fold
+from knn_milter.report.figures import headline
+
+Mail = list[tuple[Path, bool]]
+Scored = list[tuple[float, bool]]
+
+_REPORTS = 50
+_COPIES = 5
+
+
+class Site:
+    """A store of its own, driven through the command line."""
+
+    def __init__(self, folder: Path, config: Path | None) -> None:
+        self.folder, self._config = folder, folder / "config.yaml"
+        self._config.write_text((config.read_text() if config else "") + "\nstate_dir: state\n")
+
+    def run(self, *words: object) -> str:
+        command = [sys.executable, "-m", "knn_milter", "-c", self._config, *words]
+        done = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, text=True)
+        if done.returncode > 1:
+            sys.exit(f"{words[0]} failed")
+        return done.stdout
+
+    def _index(self, mail: Mail) -> Path:
+        index = self.folder / "index"
+        index.write_text("".join(f"{'spam' if spam else 'ham'} {path}\n" for path, spam in mail))
+        return index
+
+    def train(self, mail: Mail) -> None:
+        self.run("learn", "--index", self._index(mail))
+        self.run("maintain", "--quiet")
+
+    def check(self, paths: Sequence[Path]) -> Scored:
+        lines = self.run("check", "--json", "--index", self._index([(path, False) for path in paths])).splitlines()
+        return [(verdict["score"], verdict["verdict"] == "spam") for verdict in map(json.loads, lines)]
+
+
+@contextlib.contextmanager
+def new_site(config: Path | None) -> Iterator[Site]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield Site(Path(folder), config)
+
+
+def read_mail(index: Path) -> Mail:
+    return [(Path(item.path).absolute(), spam) for item, spam in sources.read_index(index)]
+
+
+def splits_of(mail: Mail, protocol: str) -> list[Split]:
+    if protocol == "fifths":
+        return blocks(len(mail), 5)
+    # The SpamAssassin corpus has an MD5 in each file's name.
+    names = [path.name for path, _ in mail]
+    digests = [
+        found[0] if (found := re.search("[0-9a-f]{32}", n)) else hashlib.md5(n.encode()).hexdigest() for n in names
+    ]
+    return by_fold(np.array([int(digest[:8], 16) % 10 for digest in digests]))
+
+
+def ours(taught: Mail, splits: list[Split], protocol: str, config: Path | None) -> Scored:
+    scored: Scored = []
+    with contextlib.ExitStack() as stack:
+        known = 0
+        for number, (learn, score) in enumerate(splits):
+            if protocol == "folds" or not number:
+                stack.close()
+                site, known = stack.enter_context(new_site(config)), 0
+            site.train([taught[at] for at in learn[known:]])
+            scored, known = scored + site.check([taught[at][0] for at in score]), len(learn)
+    return scored
+
+
+def compare(args: argparse.Namespace, mail: Mail, splits: list[Split]) -> None:
+    generator = random.Random(0)
+    taught = [(path, spam != (generator.random() < args.flip)) for path, spam in mail]
+    results = {"knn-milter": ours(taught, splits, args.protocol, args.config)}
+    if args.peers:
+        from benchmarks import peers
+
+        for name, peer in (("bogofilter", peers.bogofilter), ("Rspamd", peers.rspamd)):
+            runs = (peer([taught[at] for at in learn], [mail[at][0] for at in score]) for learn, score in splits)
+            results[name] = [each for run in runs for each in run]
+    spam, rows = np.array([mail[at][1] for _, score in splits for at in score]), []
+    for name, scored in results.items():
+        row = headline(np.array([score for score, _ in scored]), np.array([flag for _, flag in scored]), spam)
+        rows.append([
+            name, f"{row['one_minus_auc']:.4f}", f"{row['spam_missed_at_0.1_fp']:.1f}",
+            f"{row['ham_flagged']:.3f} ({row['false_positives']})", f"{row['spam_missed']:.1f} ({row['false_negatives']})",
+        ])  # fmt: skip
+    print_table(["filter ", "1-AUC %", "missed at 0.1% FP", "ham flagged %", "spam missed %"], rows)
+
+
+def campaign(args: argparse.Namespace, mail: Mail, split: Split) -> None:
+    """Report missed spam once each, and see what becomes of changed copies and of unseen ham."""
+    unseen = [mail[at] for at in split[1]]
+    ham = [path for path, spam in unseen if not spam]
+    spam = [path for path, spam in (read_mail(args.campaign) if args.campaign.name else unseen) if spam]
+    with new_site(args.config) as site:
+        site.train([mail[at] for at in split[0]])
+        missed = [path for path, (_, flagged) in zip(spam, site.check(spam), strict=True) if not flagged]
+        missed, copies = random.Random(0).sample(missed, min(len(missed), _REPORTS)), []
+        for seed, path in enumerate(missed * _COPIES):
+            with contextlib.suppress(UnicodeError, email.errors.MessageError):  # the standard library cannot write it
+                (site.folder / f"{seed}.eml").write_bytes(changed_copy(path.read_bytes(), seed))
+                copies.append(site.folder / f"{seed}.eml")
+        rows = []
+        for when, commands in (
+            ("before the reports", []),
+            ("after them", [("learn", "--spam", path) for path in missed]),
+            ("after maintain", [("maintain", "--quiet")]),
+        ):
+            for command in commands:
+                site.run(*command)
+            caught, flagged = (sum(flag for _, flag in site.check(paths)) for paths in (copies, ham))
+            rows.append([when, f"{100 * caught / len(copies):.1f}", flagged])
+    print_table([f"{len(missed)} reports ", f"% of {len(copies)} copies caught", f"of {len(ham)} ham flagged"], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("index", type=Path)
+    parser.add_argument("--protocol", choices=("fifths", "folds"), default="fifths")
+    parser.add_argument("--config", type=Path, help="settings other than state_dir")
+    parser.add_argument("--peers", action="store_true", help="also run bogofilter and Rspamd")
+    parser.add_argument("--flip", type=float, default=0, metavar="SHARE", help="of the labels that are learned")
+    parser.add_argument("--campaign", type=Path, nargs="?", const=Path(), metavar="SPAM_INDEX")
+    args = parser.parse_args()
+    mail = read_mail(args.index)
+    splits = splits_of(mail, args.protocol)
+    if args.campaign is None:
+        compare(args, mail, splits)
+    else:
+        campaign(args, mail, splits[-1])
+
+
+if __name__ == "__main__":
+    main()

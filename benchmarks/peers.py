@@ -92,6 +92,12 @@ def rspamd(learn: Labelled, score: Sequence[Path]) -> list[tuple[float, bool]]:
     return [(each, each >= _RSPAMD_SPAM) for each in scores]
 
 
+def _has_hyperscan(log: bytes) -> bool:
+    """With its patterns compiled already, the main process loads them for all."""
+    loaders = re.findall(rb"#\d+\((\w+)\).* hyperscan database of .* loaded", log)
+    return b"main" in loaders or loaders.count(b"rspamd_proxy") >= 2
+
+
 class Redis(Server):
     def start(self) -> None:
         self.port = free_port()
@@ -118,8 +124,7 @@ class Rspamd(Server):
         command = ["rspamd", "-f", "-u", _RSPAMD_USER, "-g", _RSPAMD_USER, "-c", etc / "rspamd.conf"]
         self.spawn([*command, *(f"--var={name}={path}" for name, path in places.items())], port, timeout=300)
         # Until its workers have loaded Hyperscan they use PCRE, and a timing would be unfair to them.
-        loaded = re.compile(rb"\(rspamd_proxy\).*hyperscan database of .* loaded")
-        wait_for(lambda: len(loaded.findall((run / "rspamd.log").read_bytes())) >= 2, "Rspamd's Hyperscan", 600)
+        wait_for(lambda: _has_hyperscan((run / "rspamd.log").read_bytes()), "Rspamd's Hyperscan", 300)
         _COMPILED.mkdir(parents=True, exist_ok=True)
         for path in (*db.glob("*.hs"), *db.glob("*.hsmp")):
             shutil.copy(path, _COMPILED)

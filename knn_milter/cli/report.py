@@ -79,8 +79,7 @@ def _evaluated(config: Config, corpus: "Corpus") -> dict[str, Any] | None:
     from knn_milter.cli.corpus import evaluate
     from knn_milter.report.evaluation import blocks, folds, suffice
 
-    for protocol, split in (("blocks", blocks), ("folds", folds)):
-        splits = split(corpus, _PARTS)
+    for protocol, splits in (("blocks", blocks(len(corpus.examples), _PARTS)), ("folds", folds(corpus, _PARTS))):
         classes = {corpus.examples[at].spam for _, scored in splits for at in scored}
         if len(classes) == 2 and all(suffice(config, corpus.distinct(learned)) for learned, _ in splits):
             return evaluate(config, corpus, protocol, _PARTS)

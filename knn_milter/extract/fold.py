@@ -1,14 +1,18 @@
 """Plain UTF-8 from text that was dressed up to get past a filter, leaving honest text in any script as it is."""
 
 import unicodedata
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from knn_milter.extract.content import Fact
 from knn_milter.knn.jit import kernel
 
-Bytes = NDArray[np.uint8]
+Bytes: TypeAlias = Any  # `bytes` or an array of uint8, which Numba reads alike
+signed: Any = np.int64  # mixing unsigned bytes with signed numbers would give floats
+
+# For the parts of a kernel. They allocate nothing, so they need no reference counts, and Python never calls them.
+helper = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 _INVISIBLE, _LOOKALIKES = int(Fact.INVISIBLE_CHARACTERS), int(Fact.LOOKALIKES)
 # In the table, 0 keeps a character, an ASCII code replaces it, and _TWIN + code replaces it only in a Latin word.
@@ -31,7 +35,7 @@ def _table() -> Bytes:
         table[ord(twin)] = _TWIN + ord(plain)
     table[[0x85, 0xA0, *range(0x2000, 0x200B), 0x2028, 0x2029, 0x202F, 0x205F, 0x2800, 0x3000, 0x3164]] = ord(" ")
     table[[0xAD, 0x34F, 0x61C, 0x180E, *range(0x200B, 0x2010), *range(0x202A, 0x202F), 0xFEFF]] = _DROP
-    table[0x2060:0x2070] = _DROP
+    table[0x2060:0x2070] = table[0xFE00:0xFE10] = _DROP
     table[[0x2018, 0x2019]] = ord("'")
     return table
 
@@ -47,17 +51,19 @@ def is_letter(byte: int) -> bool:
 @kernel(inline="always")
 def _code_at(text: Bytes, at: int, end: int) -> tuple[int, int]:
     """The character that starts at a byte above 127, and its length."""
-    lead = np.int64(text[at])
+    lead = signed(text[at])
     size = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
     if lead < 0xC0 or at + size > end:
         return 0xAD, 1  # a character cut short by a limit vanishes
     code = lead & (0x7F >> size)
     for i in range(1, size):
+        if text[at + i] & 0xC0 != 0x80:
+            return 0xAD, i
         code = code << 6 | (text[at + i] & 63)
     return int(code), size
 
 
-@kernel
+@helper
 def _in_latin_word(text: Bytes, at: int, end: int, table: Bytes, after_letter: bool) -> bool:
     """Whether the look-alikes at `at` touch a Latin letter, with no other letter of their own script next to them."""
     for _ in range(24):
@@ -71,16 +77,25 @@ def _in_latin_word(text: Bytes, at: int, end: int, table: Bytes, after_letter: b
     return False
 
 
-@kernel
+@kernel(_nrt=False)
 def fold(text: Bytes, end: int, table: Bytes, lines: bool, out: Bytes) -> tuple[int, int]:
-    """Write the folded `text[:end]` to `out`, which may be the same array. Returns its length and the facts found.
+    """Write the folded `text[:end]` to `out`. Returns its length and the facts found.
 
     A run of white space becomes one space, or one line end if it holds one and `lines` is set.
     """
     at = size = facts = 0
     last, foreign = 10, False
     while at < end:
-        byte = np.int64(text[at])
+        byte = signed(text[np.uint64(at)])
+        if 32 <= byte < 128 or (byte == 10 and not lines):
+            # Nearly all text passes through here, with no branch on where words end.
+            while 32 <= byte < 128 or (byte == 10 and not lines):
+                out[np.uint64(size)] = byte = max(byte, 32)
+                size += (byte > 32) | (last > 32)
+                at, last = at + 1, byte
+                byte = signed(text[np.uint64(at)]) if at < end else 0
+            last, foreign = signed(out[size - 1]) if size else 10, False
+            continue
         if byte < 128:
             at += 1
         else:
@@ -92,7 +107,7 @@ def fold(text: Bytes, end: int, table: Bytes, lines: bool, out: Bytes) -> tuple[
                 facts |= _LOOKALIKES if latin else 0
             elif byte > 64 and not 0xFF00 <= code < 0xFFF0 and code > 0x2200:  # CJK text has full-width letters
                 facts |= _LOOKALIKES
-            joins_script = byte == _DROP and code in (0x200C, 0x200D) and last >= 128  # emoji, Persian, Indic
+            joins_script = byte == _DROP and code in (0x200C, 0x200D, 0xFE0F) and last >= 128  # emoji, Persian, Indic
             if byte == 0 or joins_script:
                 for i in range(width):
                     out[size + i] = text[at + i]
@@ -122,3 +137,10 @@ def folded(text: bytes, lines: bool = False) -> tuple[bytes, int]:
     out = np.empty(len(text), np.uint8)
     size, facts = fold(text, len(text), TABLE, lines, out)
     return out[:size].tobytes(), facts
+
+
+def clipped(text: bytes, first: int, last: int = 0) -> bytes:
+    """Folded text, cut to its `first` and `last` bytes if it is longer."""
+    if len(text) <= first + last:
+        return text
+    return b" ".join(b" ".join((text[:first], text[len(text) - last :])).decode(errors="ignore").encode().split())

@@ -10,49 +10,41 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from knn_milter.extract.fields import IDENTITY_FIELDS, MAIN_FIELDS, Field, all_fields, first_value, is_verdict_header
 from knn_milter.extract.parts import Part, Splitter
 
-FIELD_BYTES = 64 << 10
+__all__ = ["Collector", "Message", "is_verdict_header", "read_message"]
+
 _BATCH_BYTES = 256 << 10
-
-# Added by the last mail server or by a mail store, or removed by Postfix before any milter runs.
-_DELIVERY = frozenset(
-    b"return-path delivered-to x-original-to envelope-to x-envelope-to x-envelope-from delivery-date resent-bcc "
-    b"content-length lines status x-status x-keywords x-uid x-uidl x-imap x-imapbase x-tuid x-mozilla-status "
-    b"x-mozilla-status2 x-mozilla-keys x-account-key x-gmail-labels x-gm-thrid x-sieve x-spamd-result x-spamd-bar "
-    b"x-rspamd-queue-id x-rspamd-server x-rspamd-action x-bogosity x-virus-scanned x-virus-status".split()
-)
-_IDENTITY = (b"message-id", b"date", b"from", b"to", b"cc", b"subject")
-_COMMON_TAGS = ("[SPAM]", "***SPAM***", "*** SPAM ***", "*****SPAM*****")
-_MBOX_LINE = re.compile(rb"(?:\xef\xbb\xbf)?\n*(?:From (?![ \t]*:).*\n)?")
-
-Field = tuple[bytes, bytes, bytes]  # lower-case name, name as written, unfolded value
-
-
-def is_verdict_header(name: bytes) -> bool:
-    """Whether a lower-case header name holds a spam filter's verdict, ours or another's."""
-    return name == b"x-spam" or name.startswith((b"x-spam-", b"x-knn-"))
+_REREADINGS = 4
+_FILE_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\n{0,100}From (?![ \t]{0,20}:).{0,2000}(?:\n|\Z))?")
 
 
 @dataclass(slots=True)
 class Message:
-    fields: list[Field]
-    first: dict[bytes, bytes]  # the first value of each header, by lower-case name
+    head: bytes  # each field after a line end, as it was sent
+    first: dict[bytes, bytes]  # the first value of each of MAIN_FIELDS
     parts: list[Part]
     body: bytes
 
     def header(self, name: bytes) -> bytes:
-        return self.first.get(name, b"")
+        """The first value of a header, by its lower-case name, unfolded but still encoded."""
+        return self.first.get(name, b"") if name in MAIN_FIELDS else first_value(self.head, name)
+
+    @property
+    def fields(self) -> list[Field]:
+        return all_fields(self.head)
 
     @property
     def id(self) -> str:
-        identity = b"\n".join([self.first.get(name, b"") for name in _IDENTITY]).translate(None, b" \t")
+        identity = b"\n".join([self.first.get(name, b"") for name in IDENTITY_FIELDS]).translate(None, b" ")
         return hashlib.sha256(identity + self.body).hexdigest()[:32]
 
     @property
     def raw(self) -> bytes:
         """A message that reads back as this one."""
-        return b"".join([b"%b: %b\n" % field[1:] for field in self.fields]) + self.body
+        # With no head at all, a body that starts with "From " would pass for an mbox. Reading drops this field.
+        return b"%b\n%b" % (self.head[1:] or b"Status:", self.body)
 
     def arrival(self) -> float:
         """When it came, by the newest Received header or else its Date, and never later than now."""
@@ -63,7 +55,7 @@ class Message:
             try:
                 if date := parsedate_tz(value[:100].decode("latin-1")):
                     return max(0, min(now, mktime_tz(date)))
-            except (ValueError, OverflowError):
+            except (ValueError, OverflowError, IndexError):
                 continue
         return now
 
@@ -72,63 +64,56 @@ class Collector:
     """Takes a message of any size in chunks, in bounded memory."""
 
     def __init__(self, subject_tags: Sequence[str] = ()) -> None:
-        self._tags = subject_tags
-        self._splitter = Splitter()
+        self._splitter = Splitter(tuple(subject_tags))
         self._chunks: list[bytes] = []
         self._size = 0
         self._started = False
+        self._line_ends = 0  # held back, since those that end a message vary with how it was stored
 
     def feed(self, chunk: bytes) -> None:
+        if len(chunk) > _BATCH_BYTES:
+            for at in range(0, len(chunk), _BATCH_BYTES):
+                self.feed(chunk[at : at + _BATCH_BYTES])
+            return
         self._chunks.append(chunk)
         self._size += len(chunk)
         if self._size >= _BATCH_BYTES:
             self._drain(last=False)
 
-    def _drain(self, last: bool) -> None:
-        data = b"".join(self._chunks)
-        self._chunks, self._size = [], 0
-        if b"\r" in data:
-            data = data.translate(None, b"\r")
-        if not self._started:
-            self._started = True
-            start = _MBOX_LINE.match(data)
-            data = data[start.end() if start and start[0].strip(b"\n") else 0 :]
-        self._splitter.feed(data, last)
-
     def finish(self) -> Message:
+        message = self._close()
+        # Leaving parts out changes the structure, and the stored copy must give the features that were seen inline.
+        collector = self
+        for _ in range(_REREADINGS):
+            if not collector._splitter.reshaped:
+                break
+            collector, earlier = Collector(), message
+            collector.feed(earlier.raw)
+            message = collector._close()
+            if message.body == earlier.body:
+                break
+        return message
+
+    def _drain(self, last: bool) -> None:
+        data = b"".join(self._chunks).replace(b"\r", b"")
+        self._chunks, self._size = [], 0
+        if not self._started and (start := _FILE_START.match(data)):
+            self._started, data = True, data[start.end() :]
+        text = data.rstrip(b"\n")
+        held = self._line_ends if text else 0
+        self._line_ends += len(data) - len(text) - held
+        while held > _BATCH_BYTES:
+            self._splitter.feed(b"\n" * _BATCH_BYTES, False)
+            held -= _BATCH_BYTES
+        self._splitter.feed(b"".join((b"\n" * held, text, b"\n" * last)), last)
+
+    def _close(self) -> Message:
         self._drain(last=True)
         splitter = self._splitter
-        fields = _fields(splitter.head, self._tags)
-        first = {name: value for name, _, value in reversed(fields)}
-        message = Message(fields, first, splitter.parts, b"".join(splitter.kept).rstrip(b"\n") + b"\n")
-        # Dropping parts changes the structure, and the stored copy must give the features that were seen inline.
-        return read_message(message.raw) if splitter.dropped else message
+        return Message(splitter.head, splitter.first, splitter.parts, b"".join(splitter.kept).rstrip(b"\n") + b"\n")
 
 
 def read_message(raw: bytes, subject_tags: Sequence[str] = ()) -> Message:
     collector = Collector(subject_tags)
-    for at in range(0, len(raw), _BATCH_BYTES):
-        collector.feed(raw[at : at + _BATCH_BYTES])
+    collector.feed(raw)
     return collector.finish()
-
-
-def _fields(head: bytes, tags: Sequence[str]) -> list[Field]:
-    fields = []
-    for line in head.replace(b"\t", b" ").replace(b"\n ", b" ").split(b"\n"):
-        name, colon, value = line.partition(b":")
-        name = name.strip()
-        lower = name.lower()
-        if not colon or not name or lower in _DELIVERY or (lower[0] == 120 and is_verdict_header(lower)):
-            continue
-        value = value[:FIELD_BYTES].strip()
-        if lower == b"subject" and not (value := _untagged(value, tags)):
-            continue
-        fields.append((lower, name, value))
-    return fields
-
-
-def _untagged(subject: bytes, tags: Sequence[str]) -> bytes:
-    known = tuple(tag.encode() for tag in (*tags, *_COMMON_TAGS) if tag)
-    while subject.startswith(known):
-        subject = subject[max(len(tag) for tag in known if subject.startswith(tag)) :].lstrip()
-    return subject

@@ -7,95 +7,149 @@ from collections.abc import Sequence
 import fast_mail_parser
 
 from knn_milter.extract.content import Content, Fact
-from knn_milter.extract.fold import folded
-from knn_milter.extract.headers import LINE_BYTES, decoded, read_head, to_utf8
+from knn_milter.extract.decoding import from_base64, from_uuencode, to_utf8
+from knn_milter.extract.fold import clipped, folded
+from knn_milter.extract.head import read_head
+from knn_milter.extract.headers import parameter
 from knn_milter.extract.html import LINK_BYTES, read_html
 from knn_milter.extract.message import Message
-from knn_milter.extract.parts import CUT, KEPT_PARTS, Part
+from knn_milter.extract.parts import KEPT_PARTS, Part
 from knn_milter.extract.sites import site_facts
+from knn_milter.extract.windows import CUT
 
-TEXT_BYTES = (48 << 10, 16 << 10)  # of the visible text: from its start, and from its end
+VISIBLE_BYTES = 64 << 10
+NAME_CHARACTERS = 200
 
-_DAMAGED, _CLIPPED, _UNKNOWN_CHARSET = Fact.DAMAGED.value, Fact.CLIPPED.value, Fact.UNKNOWN_CHARSET.value
-_BASE64_TEXT, _HTML, _HTML_ONLY, _EMPTY = (
-    Fact.BASE64_TEXT.value,
-    Fact.HTML.value,
-    Fact.HTML_ONLY.value,
-    Fact.EMPTY.value,
+_DAMAGED, _CLIPPED, _UNKNOWN_CHARSET, _BASE64_TEXT, _HTML, _HTML_ONLY, _EMPTY = (
+    Fact[name].value for name in ("DAMAGED", "CLIPPED", "UNKNOWN_CHARSET", "BASE64_TEXT", "HTML", "HTML_ONLY", "EMPTY")
 )
-_CHARSET = re.compile(rb"charset\s*+=\s*+[\"']?([\w.:-]{1,40})")
-_BASE64_LINES = re.compile(rb"(?:[ \t]*+[A-Za-z0-9+/]*+[ \t]*+\n)*+(?:[A-Za-z0-9+/]*+(?:=[=\n]*+|\Z))?")
-_URL = re.compile(rb"http(s?://[^\s<>\"']{1,200})")
+_URL = re.compile(rb"://[^\s<>\"']{1,200}")
+_TOKEN = re.compile(rb"[\w.:-]{1,40}")
+_PLAIN_LINKS = 100
+_CUTS = 8  # a part holds one at most, unless mail imitates the mark
+_NAME_FIELD_BYTES = 4096
 
 
 def read_content(message: Message, authserv_ids: Sequence[str] = ()) -> Content:
     parts = message.parts
-    texts, links, attachments, markup = [], [], [], []
+    texts: dict[int, bytes] = {}
+    links: list[bytes] = []
+    attachments, markup, alternatives = [], [], []
     facts = _DAMAGED if len(parts) >= KEPT_PARTS else 0
     has_plain = False
     for at, part in enumerate(parts):
-        markup.append(part.type)
-        if not part.is_text:
-            attachments.append(b"%b %b\n" % (part.type, _file_name(part)))
+        kind, fields, parent, is_text, _ = part
+        markup.append(kind)
+        if not is_text:
+            attachments.append(b"%b %b\n" % (kind, _file_name(part)))
             continue
-        if part.type.startswith(b"multipart/"):
-            if at + 1 < len(parts) and parts[at + 1].inside == part.type:
+        if kind.startswith(b"multipart/"):
+            if at + 1 < len(parts) and parts[at + 1].parent == at:
                 continue
             facts |= _DAMAGED  # no boundary followed, so the preamble is all there is
-        declared = _CHARSET.search(part.fields.get(b"type", b"").lower())
-        charset = declared[1] if declared else b""
-        encoding = part.fields.get(b"transfer-encoding", b"").strip()[:16].lower()
-        markup += (charset, encoding)
-        is_html = part.type == b"text/html"
-        has_plain |= not is_html
-        if not is_html and part.inside == b"multipart/alternative" and any(p.type == b"text/html" for p in parts):
-            continue  # the reader is shown the HTML instead
-        data, found = _transfer_decoded(part.body, encoding)
-        text, known = to_utf8(data, charset.decode())
-        facts |= found if known else found | _UNKNOWN_CHARSET
-        if is_html:
-            text, targets, tags, found = read_html(text)
-            links.append(targets)
-            markup.append(tags)
-            facts |= _HTML | found
-        elif b"://" in text:
-            links += [b"http%b\n" % url for url in _URL.findall(text)[:100]]
-        texts.append(text)
+        charset = _token(parameter(fields.get(b"content-type", b""), b"charset"))
+        encoding = _token(fields.get(b"content-transfer-encoding", b""))
+        markup += charset, encoding
+        if kind != b"text/html":
+            has_plain = True
+            if parent >= 0 and parts[parent].type == b"multipart/alternative":
+                alternatives.append((at, charset, encoding))
+                continue
+        texts[at], found = _read_text(part, charset, encoding, links, markup)
+        facts |= found
+    if alternatives:
+        shown = _holders_of_html(parts, texts)
+        for at, charset, encoding in alternatives:
+            if parts[at].parent not in shown:
+                texts[at], found = _read_text(parts[at], charset, encoding, links, markup)
+                facts |= found
+        texts = dict(sorted(texts.items()))
 
-    text, in_text = folded(b" ".join(texts))
-    if len(text) > sum(TEXT_BYTES):
-        text = (text[: TEXT_BYTES[0]] + b" " + text[-TEXT_BYTES[1] :]).decode(errors="ignore").encode()
-    head, in_head = folded(read_head(message, authserv_ids), lines=True)
-    subject = folded(decoded(message.header(b"subject")[:LINE_BYTES]))[0]
-    all_links = folded(b"".join(links)[:LINK_BYTES], lines=True)[0] if links else b""
-    facts |= in_text | in_head | site_facts(message, all_links)
+    visible = [*filter(None, texts.values())]
+    if sum(map(len, visible)) + len(visible) > VISIBLE_BYTES:
+        visible, facts = _shared_out(visible), facts | _CLIPPED
+    text = b" ".join(visible)
+    head, subject, in_head = read_head(message, authserv_ids)
+    all_links = folded(b"".join(links)[:LINK_BYTES] + b"\n", lines=True)[0] if links else b""
+    facts |= in_head | site_facts(message, all_links)
     facts |= (0 if text else _EMPTY) | (_HTML_ONLY if facts & _HTML and not has_plain else 0)
     names = folded(b"".join(attachments), lines=True)[0] if attachments else b""
     return Content(head, subject, text, all_links, names, b" ".join(filter(None, markup)), facts)
 
 
+def _token(value: bytes) -> bytes:
+    found = value and _TOKEN.search(value)
+    return found[0].lower() if found else b""
+
+
+def _read_text(
+    part: Part, charset: bytes, encoding: bytes, links: list[bytes], markup: list[bytes]
+) -> tuple[bytes, int]:
+    """A part's text and the facts found. Adds to `links` and `markup`."""
+    # Each side of a cut is read alone, or a comment that ends in the gap would hide all that follows.
+    pieces = part.body.split(CUT, _CUTS) if b"\x1f" in part.body else [part.body]
+    facts = _CLIPPED if len(pieces) > 1 else 0
+    for at, data in enumerate(pieces):
+        if encoding == b"quoted-printable":
+            data = binascii.a2b_qp(data)
+        elif encoding == b"base64":
+            data, whole = from_base64(data)
+            facts |= _BASE64_TEXT if whole else _BASE64_TEXT | _DAMAGED
+        elif encoding in (b"x-uuencode", b"uuencode", b"x-uue"):
+            data = from_uuencode(data)
+        text, known = to_utf8(data, charset)
+        facts |= 0 if known else _UNKNOWN_CHARSET
+        if part.type == b"text/html":
+            text, targets, tags, found = read_html(text)
+            links.append(targets)
+            markup.append(tags.rstrip())
+            facts |= _HTML | found
+        else:
+            links += _plain_links(text)
+        pieces[at] = text
+    text, found = folded(b" ".join(pieces))
+    return text, facts | found
+
+
+def _plain_links(text: bytes) -> list[bytes]:
+    at, links = 0, []
+    for _ in range(_PLAIN_LINKS):
+        if not (found := _URL.search(text, at)):
+            break
+        start, at = found.span()
+        scheme = text[max(start - 5, 0) : start].lower()
+        if scheme == b"https" or scheme.endswith(b"http"):
+            links.append(b"%b%b\n" % (scheme if scheme == b"https" else b"http", found[0]))
+    return links
+
+
+def _holders_of_html(parts: list[Part], texts: dict[int, bytes]) -> set[int]:
+    """The multiparts whose reader is shown HTML rather than a plain alternative."""
+    holders = set()
+    for at in texts:
+        if parts[at].type == b"text/html" and parts[at].body.strip():
+            while (at := parts[at].parent) >= 0 and at not in holders:
+                holders.add(at)
+    return holders
+
+
+def _shared_out(texts: list[bytes]) -> list[bytes]:
+    """Short parts stay whole and long ones share the rest equally, so that no part can crowd out another."""
+    left = VISIBLE_BYTES - 2 * len(texts)
+    for done, size in enumerate(sorted(map(len, texts))):
+        share = left // (len(texts) - done)
+        left -= min(size, share)
+    return [clipped(text, share - share // 4, share // 4) for text in texts]
+
+
 def _file_name(part: Part) -> bytes:
-    head = b"".join([b"Content-%b:%b\n" % field for field in part.fields.items() if field[0] != b"transfer-encoding"])
+    head = b"".join(
+        b"%b: %b\n" % (name, to_utf8(part.fields[name][:_NAME_FIELD_BYTES])[0])
+        for name in (b"content-type", b"content-disposition")
+        if name in part.fields
+    )
     try:
         name = fast_mail_parser.parse_email_tree(head + b"\n", mode="metadata").filename
     except fast_mail_parser.ParseError:
         return b""
-    return name[-200:].encode().replace(b"\n", b" ")
-
-
-def _transfer_decoded(body: bytes, encoding: bytes) -> tuple[bytes, int]:
-    """The part's bytes, and the facts found."""
-    pieces = body.split(CUT) if b"\x1f" in body else [body]
-    facts = _CLIPPED if len(pieces) > 1 else 0
-    if encoding == b"quoted-printable":
-        pieces = [binascii.a2b_qp(piece) for piece in pieces]
-    elif encoding == b"base64":
-        facts |= _BASE64_TEXT
-        for at, piece in enumerate(pieces):
-            # Lists append plain footers, and some spam only claims to be base64.
-            lines = _BASE64_LINES.match(piece)
-            end = lines.end() if lines else 0
-            code, rest = piece[:end].translate(None, b" \t\n="), piece[end:].strip()
-            pieces[at] = binascii.a2b_base64(code[: len(code) - (len(code) % 4 == 1)] + b"==") + b" " + rest
-            facts |= _DAMAGED if rest else 0
-    return b" ".join(pieces), facts
+    return name[-NAME_CHARACTERS:].encode().replace(b"\n", b" ")

@@ -1,167 +1,192 @@
-"""Cut a stream of mail into its header and a flat list of MIME parts, each of bounded size.
+"""Cut a stream of mail into its head and a flat list of MIME parts, each of bounded size.
 
 MIME libraries want the whole message in memory and refuse some real mail. This only finds where sections start and
 end, accepts anything, and gives the same result however the stream is chunked.
 """
 
+import os.path
 import re
 from typing import NamedTuple
 
-CUT = b"\n \x1f\n"  # marks where bytes were left out; it starts with a space so that it may sit inside a header
-HEADER_BYTES = (192 << 10, 64 << 10)  # kept from the start, and from the end
-TEXT_BYTES = 512 << 10  # of one part; three quarters from its start and the rest from its end
-ALL_TEXT_BYTES = 1 << 20
-ATTACHMENT_BYTES = 512
-KEPT_PARTS = 200  # beyond these only text parts are kept
-KEPT_TEXT_PARTS = 400
-READ_PARTS = 20_000  # beyond these the rest is one text
-OPEN_BOUNDARIES = 16
-_LOOKAHEAD = 512  # enough to tell a header's name or a boundary
+from knn_milter.extract.fields import CONTENT_FIELDS, IDENTITY_FIELDS, as_sent, content_fields
+from knn_milter.extract.headers import parameter
+from knn_milter.extract.windows import LINE_BYTES, BodyWindow, HeadWindow
 
-_HEADER_END = re.compile(rb"\n(?![!-9;-~]{1,200}+[ \t]{0,20}+:|[ \t])")
-_CONTENT_FIELD = re.compile(rb"\ncontent-(type|transfer-encoding|disposition)[ \t]*:(.*(?:\n[ \t].*)*)", re.I)
-_TYPE = re.compile(rb"\s*+\"?([\w.+-]{1,60}/[\w.+-]{1,100})")
-_BOUNDARY = re.compile(rb"boundary\s*+=\s*+(?:\"([^\"\n]{1,200})\"|([^\s;\"]{1,200}))", re.I)
+HEAD_BYTES = 192 << 10
+PART_HEAD_BYTES = 4096
+TEXT_BYTES = 512 << 10  # of one part; three quarters from its start and the rest from its end
+ALL_TEXT_BYTES = 1 << 20  # each part gets half of what is left, but at least LEAST_TEXT_BYTES
+LEAST_TEXT_BYTES = 8 << 10
+ATTACHMENT_BYTES = 512
+KEPT_PARTS = 200
+LATE_TEXTS = 100  # beyond KEPT_PARTS, this many text parts are kept from the start, and as many from the end
+READ_PARTS = 20_000  # beyond these only the start and the end of the rest are split
+FALSE_BOUNDARIES = 200_000  # lines that only start like one; beyond these just the outermost multipart is followed
+
+_REST_BYTES = 32 << 10
+_TOP_FIELDS = (*CONTENT_FIELDS, *IDENTITY_FIELDS, b"reply-to")
+_IN_HEAD = rb"[ \t]|(?!--)[!-9;-~]{1,200}+[ \t]{0,20}+:"
+_HEAD_END = re.compile(rb"\n(?!%b)" % _IN_HEAD)
+_PART_HEAD_END = re.compile(rb"\n(?!%b|From )" % _IN_HEAD)  # a forwarded message may start with its mbox line
+_TYPE = re.compile(rb"\"?([\w.+-]{1,60}/[\w.+-]{1,100})")
 
 
 class Part(NamedTuple):
     type: bytes  # in lower case
-    fields: dict[bytes, bytes]  # its Content-* headers, by the rest of their lower-case names
-    inside: bytes  # the type of the multipart that holds it
-    is_text: bool  # to be read, as opposed to a container or an attachment
+    fields: dict[bytes, bytes]  # at least its CONTENT_FIELDS
+    parent: int  # the place in the list of the part that holds it, or -1
+    is_text: bool  # to be read, as opposed to an attachment
     body: bytes  # still in its transfer encoding
 
 
-class _Window:
-    """The start and the end of a section, so that padding on either side cannot hide it."""
+class _Multipart(NamedTuple):
+    delimiter: bytes  # the line end, the dashes and the boundary
+    prefix: bytes  # what it shares with those of all multiparts around it, so that one search finds any of them
+    place: int  # in the list of parts
+    shadowed: int | None  # the depth of an outer multipart with the same boundary
 
-    __slots__ = ("data", "first", "last", "cut")
 
-    def __init__(self, first: int, last: int) -> None:
-        self.data, self.first, self.last, self.cut = b"", first, last, False
-
-    def add(self, more: bytes) -> None:
-        data = self.data + more
-        if len(data) > self.first + self.last + len(CUT):
-            data, self.cut = data[: self.first] + data[len(data) - self.last :], True
-        elif self.cut:
-            data = data[: self.first] + data[len(data) - self.last :]
-        self.data = data
-
-    def close(self) -> bytes:
-        if not self.cut:
-            return self.data
-        start, end = self.data[: self.first], self.data[self.first :]
-        # Whole lines keep base64 in step.
-        return start[: start.rfind(b"\n", -200) % len(start)] + CUT + end[end.find(b"\n", 0, 200) + 1 :]
+_Section = tuple[bytes, dict[bytes, bytes], int, bool]  # a Part that awaits its body
+_EPILOGUE: _Section = (b"", {}, -1, False)  # what follows a closing delimiter is not shown to the reader
 
 
 class Splitter:
     """Feed it the message with LF line ends. Sections begin with the line end that comes before them."""
 
-    def __init__(self) -> None:
+    def __init__(self, subject_tags: tuple[str, ...]) -> None:
         self.head = b""
+        self.first: dict[bytes, bytes] = {}
         self.parts: list[Part] = []
         self.kept: list[bytes] = []  # all that follows the head, within the limits
-        self.dropped = False  # whole parts are missing from `kept`
+        self.reshaped = False  # `kept` may not split into `parts`, and should be read again
+        self._tags = subject_tags
         self._unread = b"\n"
-        self._window = _Window(*HEADER_BYTES)
-        self._part: Part | None = None  # None while in a header
-        self._lead = b""  # the boundary line and header of the part being read
-        self._boundaries: dict[bytes, bytes] = {}  # delimiter -> type of its multipart, innermost last
-        self._inside = b""
-        self._seen = self._text_bytes = 0
+        self._window: HeadWindow | BodyWindow = HeadWindow(HEAD_BYTES, _TOP_FIELDS)
+        self._section: _Section | None = None  # None while in a head
+        self._delimiter = self._part_head = b""  # of the part being read
+        self._parent = -1
+        self._open: list[_Multipart] = []  # innermost last
+        self._depths: dict[bytes, int] = {}  # of each delimiter in `_open`
+        self._late: list[tuple[bytes, Part]] = []
+        self._seen = self._misses = self._kept_bytes = 0
 
     def feed(self, more: bytes, last: bool) -> None:
         data = self._unread + more
-        safe, at = len(data) if last else len(data) - _LOOKAHEAD, 0
+        safe, at = len(data) if last else len(data) - LINE_BYTES, 0
         while True:
-            if self._part is None:
-                found = _HEADER_END.search(data, at)
-                end, delimiter = found.start() if found else len(data), b""
+            if self._section is None:
+                found = (_PART_HEAD_END if self._seen else _HEAD_END).search(data, at)
+                if not found or (end := found.start()) >= safe:
+                    break
+                self._window.add(data[at:end])
+                self._end_head()
+                at = end + data.startswith(b"\n\n", end)
+            elif self._open and self._seen <= READ_PARTS and (boundary := self._next_boundary(data, at, safe)):
+                end, depth, line = boundary
+                self._window.add(data[at:end])
+                self._end_body(self._section)
+                self._start_part(depth, line)
+                at = end + len(line)
             else:
-                end, delimiter = self._next_delimiter(data, at)
-            if end >= safe:
                 break
-            self._window.add(data[at:end])
-            if self._part is None:
-                at = self._end_header(data, end)
-            else:
-                self._end_body()
-                at = self._start_part(data, end, delimiter)
         safe = max(safe, at)
         self._window.add(data[at:safe])
         self._unread = data[safe:]
         if last:
-            while self._part is None:
-                self._end_header(b"", 0)
-            self._end_body()
+            while self._section is None:
+                self._end_head()
+            self._end_body(self._section)
+            for lead, part in self._late:
+                self.kept += lead, part.body
+                self.parts.append(part)
 
-    def _next_delimiter(self, data: bytes, at: int) -> tuple[int, bytes]:
-        end, found = len(data), b""
-        for delimiter in reversed(self._boundaries):
-            here = data.find(delimiter, at, end + len(delimiter))
-            if here >= 0 and (here < end or len(delimiter) > len(found)):
-                end, found = here, delimiter
-        return end, found
+    def _next_boundary(self, data: bytes, at: int, before: int) -> tuple[int, int, bytes] | None:
+        """Where the next line that is an open multipart's delimiter starts, the multipart's depth, and the line."""
+        depths, prefix = self._depths, self._open[-1].prefix
+        while self._misses < FALSE_BOUNDARIES:
+            start = data.find(prefix, at)
+            if not 0 <= start < before:
+                return None
+            end = data.find(b"\n", start + 1, start + LINE_BYTES)
+            line = data[start : end if end > 0 else start + LINE_BYTES].rstrip()
+            if line in depths:
+                return start, depths[line], line
+            if line.endswith(b"--") and line[:-2] in depths:
+                return start, depths[line[:-2]], line
+            at = start + 1
+            self._misses += 1
+        self.reshaped = True
+        start = data.find(self._open[0].delimiter + b"\n", at)
+        return (start, 0, self._open[0].delimiter) if 0 <= start < before else None
 
-    def _end_header(self, data: bytes, end: int) -> int:
+    def _end_head(self) -> None:
         head = self._window.close()
         if self._seen:
-            self._lead += head + b"\n"
+            self._part_head, fields = head + b"\n", content_fields(head)
         else:
-            self.head = head
+            self.head, fields = as_sent(head, self._tags)
+            self.first = fields
         self._seen += 1
-        fields = {name.lower(): value for name, value in reversed(_CONTENT_FIELD.findall(head))}
-        declared = _TYPE.match(fields.get(b"type", b""))
+        content_type = fields.get(b"content-type", b"")
+        declared = _TYPE.match(content_type)
         kind = declared[1].lower() if declared else b"text/plain"
-        attached = fields.get(b"disposition", b"").lstrip()[:10].lower() == b"attachment"
-        is_multipart = kind.startswith(b"multipart/")
-        if is_multipart and (boundary := _BOUNDARY.search(fields[b"type"])):
-            self._open(b"\n--" + (boundary[1] or boundary[2]).rstrip(), kind)
-        # A multipart's preamble is kept as text in case no boundary follows.
-        is_text = is_multipart or (kind.startswith(b"text/") and not (attached and self._inside))
-        self._part = Part(kind, fields, self._inside, is_text, b"")
-        self._window = self._text_window() if is_text else _Window(ATTACHMENT_BYTES, 0)
-        if kind == b"message/rfc822" and self._seen < KEPT_PARTS:
-            self._end_body()
-            self._start_header(b"", b"")
-        return end + 1 if data[end : end + 2] == b"\n\n" else end
+        if self._seen > READ_PARTS:
+            self._section, self._window = (kind, fields, -1, True), BodyWindow(_REST_BYTES, _REST_BYTES)
+            return
+        if kind.startswith(b"text/"):
+            is_text = self._parent < 0 or fields.get(b"content-disposition", b"")[:10].lower() != b"attachment"
+        elif is_text := kind.startswith(b"multipart/"):  # its preamble is read if no boundary follows
+            self._open_multipart(parameter(content_type, b"boundary"))
+        self._section = kind, fields, self._parent, is_text
+        if is_text:
+            size = max(min(TEXT_BYTES, (ALL_TEXT_BYTES - self._kept_bytes) // 2), LEAST_TEXT_BYTES)
+            self._window = BodyWindow(size - size // 4, size // 4)
+            return
+        self._window = BodyWindow(ATTACHMENT_BYTES, 0)
+        if kind == b"message/rfc822" and fields.get(b"content-transfer-encoding", b"").lower() != b"base64":
+            self._end_body(self._section)
+            self._start_head(b"", len(self.parts) - 1)
 
-    def _open(self, delimiter: bytes, kind: bytes) -> None:
-        if len(self._boundaries) == OPEN_BOUNDARIES:
-            del self._boundaries[list(self._boundaries)[1]]  # the outermost stays
-        self._boundaries[delimiter] = kind
+    def _open_multipart(self, boundary: bytes) -> None:
+        if 0 < len(boundary) <= 200:
+            delimiter = b"\n--" + boundary
+            prefix = (os.path.commonprefix([self._open[-1].prefix, delimiter]) or b"") if self._open else delimiter
+            self._open.append(_Multipart(delimiter, prefix, len(self.parts), self._depths.get(delimiter)))
+            self._depths[delimiter] = len(self._open) - 1
 
-    def _text_window(self) -> _Window:
-        size = max(min(TEXT_BYTES, (ALL_TEXT_BYTES - self._text_bytes) // 2), 4096)
-        return _Window(size - size // 4, size // 4)
+    def _end_body(self, section: _Section) -> None:
+        body = self._window.close()
+        kind, fields, parent, is_text = section
+        if len(self.parts) < KEPT_PARTS:
+            self.kept += self._delimiter, self._part_head, body
+            self._kept_bytes += len(body)
+            if kind:
+                self.parts.append(Part(kind, fields, parent, is_text, body))
+            return
+        self.reshaped |= bool(kind)
+        if is_text and body.strip():
+            # Its own multipart may be gone, so hang it on the outermost.
+            lead = (self._open[0].delimiter if self._open else b"") + self._part_head
+            self._late.append((lead, Part(kind, fields, -1, True, body)))
+            self._kept_bytes += len(body)
+            if len(self._late) > 2 * LATE_TEXTS:
+                del self._late[LATE_TEXTS]
 
-    def _end_body(self) -> None:
-        part, body = self._part, self._window.close()
-        assert part is not None
-        worth_keeping = part.is_text and part.type.startswith(b"text/") and body.strip()
-        if len(self.parts) < (KEPT_TEXT_PARTS if worth_keeping else KEPT_PARTS):
-            if self.dropped and self._boundaries:  # its own multipart may be gone, so hang it on the outermost
-                self._lead = next(iter(self._boundaries)) + self._lead[self._lead.find(b"\n", 1) :]
-            self.kept += (self._lead, body)
-            self._text_bytes += len(self._lead) + len(body)
-            if part.type:
-                self.parts.append(Part(part.type, part.fields, part.inside, part.is_text, body))
+    def _start_part(self, depth: int, line: bytes) -> None:
+        multipart = self._open[depth]
+        closes = line != multipart.delimiter
+        while len(self._open) > depth + (not closes):
+            inner = self._open.pop()
+            if inner.shadowed is None:
+                del self._depths[inner.delimiter]
+            else:
+                self._depths[inner.delimiter] = inner.shadowed
+        if closes:
+            self._section, self._delimiter, self._part_head = _EPILOGUE, line, b""
+            self._window = BodyWindow(ATTACHMENT_BYTES, 0)
         else:
-            self.dropped = True
+            self._start_head(line, multipart.place)
 
-    def _start_header(self, lead: bytes, inside: bytes) -> None:
-        self._part, self._lead, self._inside, self._window = None, lead, inside, _Window(3072, 1024)
-
-    def _start_part(self, data: bytes, at: int, delimiter: bytes) -> int:
-        at += len(delimiter)
-        if data[at : at + 2] == b"--":  # what follows a closing delimiter is not shown to the reader
-            del self._boundaries[delimiter]
-            self._part, self._lead, self._window = Part(b"", {}, b"", False, b""), delimiter + b"--", _Window(256, 0)
-            return at + 2
-        line_end = data.find(b"\n", at, at + 80)
-        self._start_header(delimiter, self._boundaries[delimiter])
-        if self._seen >= READ_PARTS:
-            self._boundaries.clear()
-        return at if line_end < 0 else line_end
+    def _start_head(self, delimiter: bytes, parent: int) -> None:
+        self._section, self._delimiter, self._parent = None, delimiter, parent
+        self._window = HeadWindow(PART_HEAD_BYTES, CONTENT_FIELDS)

@@ -1,5 +1,6 @@
 """Facts that come from comparing the sites that a message names."""
 
+import functools
 import re
 
 from knn_milter.extract.content import Fact
@@ -9,9 +10,13 @@ from knn_milter.extract.message import Message
 _NAMED_LINK = re.compile(
     rb"\nhttps?://(?:[^/?#@ \n]*+@)?([^/?#: \n]++)[^ \n]*+ (?:https?://|www\.)([a-z0-9-]++\.[a-z0-9.-]++)", re.I
 )
-_DOMAIN = re.compile(rb"@([\w-]++\.[\w.-]++)")
+_DOMAIN = re.compile(rb"@([\w-]{1,63}+\.[\w.-]{1,250}+)")
+_LINK_MISMATCH, _ADDRESS_IN_NAME, _FOREIGN_REPLY_TO, _TO_SELF = (
+    Fact[name].value for name in ("LINK_MISMATCH", "ADDRESS_IN_NAME", "FOREIGN_REPLY_TO", "TO_SELF")
+)
 
 
+@functools.lru_cache(1024)
 def site(host: bytes) -> bytes:
     """Roughly the registered domain: two labels, or three under the likes of co.uk."""
     labels = host.lower().rstrip(b".").rsplit(b".", 3)
@@ -19,16 +24,16 @@ def site(host: bytes) -> bytes:
 
 
 def site_facts(message: Message, links: bytes) -> int:
-    facts = 0
-    if links and any(site(target) != site(shown) for target, shown in _NAMED_LINK.findall(b"\n" + links)):
-        facts |= Fact.LINK_MISMATCH.value
-    written = message.header(b"from")
+    facts, header = 0, message.first.get
+    if b" " in links and any(site(target) != site(shown) for target, shown in _NAMED_LINK.findall(b"\n" + links)):
+        facts |= _LINK_MISMATCH
+    written = header(b"from", b"")
     if sender := address(written):
         home = site(sender.rpartition(b"@")[2])
-        if written.count(b"@") > 1 and any(site(domain) != home for domain in _DOMAIN.findall(written[:1000])):
-            facts |= Fact.ADDRESS_IN_NAME.value
-        if (reply_to := _DOMAIN.search(message.header(b"reply-to"))) and site(reply_to[1]) != home:
-            facts |= Fact.FOREIGN_REPLY_TO.value
-        if sender in (to := message.header(b"to").lower()) and address(to) == sender:
-            facts |= Fact.TO_SELF.value
+        if written.count(b"@") > 1 and any(site(domain) != home for domain in _DOMAIN.findall(written)):
+            facts |= _ADDRESS_IN_NAME
+        if (reply_to := _DOMAIN.search(header(b"reply-to", b""))) and site(reply_to[1]) != home:
+            facts |= _FOREIGN_REPLY_TO
+        if sender in (to := header(b"to", b"").lower()) and address(to) == sender:
+            facts |= _TO_SELF
     return facts

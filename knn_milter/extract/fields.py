@@ -1,0 +1,84 @@
+"""Header fields, still encoded. In a head, each field begins with the line end that comes before it."""
+
+import functools
+import re
+
+FIELD_BYTES = 64 << 10
+
+Field = tuple[bytes, bytes, bytes]  # lower-case name, name as written, unfolded value
+
+CONTENT_FIELDS = (b"content-type", b"content-transfer-encoding", b"content-disposition")
+IDENTITY_FIELDS = (b"message-id", b"date", b"from", b"to", b"cc", b"subject")
+CLIP_MARK = b"x-clipped"  # we add it where fields were left out
+MAIN_FIELDS = frozenset((*CONTENT_FIELDS, *IDENTITY_FIELDS, b"reply-to", b"bcc", CLIP_MARK))
+
+# Added by the last mail server or by a mail store, or removed by Postfix before any milter runs.
+_DELIVERY = b"return-path delivered-to envelope-to delivery-date resent-bcc content-length lines status".split()
+_X_DELIVERY = (
+    b"original-to envelope-to envelope-from status keywords uid uidl imap imapbase tuid mozilla-status mozilla-status2 "
+    b"mozilla-keys account-key gmail-labels gm-thrid sieve spamd-result spamd-bar rspamd-queue-id rspamd-server "
+    b"rspamd-action bogosity virus-scanned virus-status"
+).split()
+_X_VERDICT = rb"spam(?:-[!-9;-~]*+)?|knn-[!-9;-~]*+"
+_COMMON_TAGS = ("[SPAM]", "***SPAM***", "*** SPAM ***", "*****SPAM*****")
+
+VALUE = rb"[ \t]*+:(.*+(?:\n[ \t].*+)*+)"  # what follows a name
+_FIELD = re.compile(rb"\n([!-9;-~]++)" + VALUE)
+_CONTENT_FIELD = re.compile(rb"\n(content-(?:type|transfer-encoding|disposition))" + VALUE, re.I)
+_VERDICT = re.compile(rb"x-(?:%b)" % _X_VERDICT)
+_NOTABLE = re.compile(
+    rb"\n(?:(%b)|%b|x-(?:%b))%b"
+    % (b"|".join(sorted(MAIN_FIELDS)), b"|".join(_DELIVERY), b"|".join([*_X_DELIVERY, _X_VERDICT]), VALUE)
+)
+
+
+def is_verdict_header(name: bytes) -> bool:
+    """Whether a lower-case header name holds a spam filter's verdict, ours or another's."""
+    return _VERDICT.fullmatch(name) is not None
+
+
+def _unfolded(value: bytes) -> bytes:
+    return value.strip()[:FIELD_BYTES].replace(b"\n", b"").replace(b"\t", b" ")
+
+
+def all_fields(head: bytes) -> list[Field]:
+    return [(name.lower(), name, _unfolded(value)) for name, value in _FIELD.findall(head)]
+
+
+def first_value(head: bytes, name: bytes) -> bytes:
+    found = re.search(rb"\n%b%b" % (re.escape(name), VALUE), head, re.I)
+    return _unfolded(found[1]) if found else b""
+
+
+def content_fields(head: bytes) -> dict[bytes, bytes]:
+    """The first value of each of CONTENT_FIELDS."""
+    return {name.lower(): _unfolded(value) for name, value in reversed(_CONTENT_FIELD.findall(head))}
+
+
+def as_sent(head: bytes, subject_tags: tuple[str, ...]) -> tuple[bytes, dict[bytes, bytes]]:
+    """The head less what delivery added, and the first value of each of MAIN_FIELDS. Other fields cost no step."""
+    first: dict[bytes, bytes] = {}
+    kept: list[bytes] = []
+    at = 0
+    for found in _NOTABLE.finditer(head.lower()):
+        name = found[1]
+        start, end = found.span(2)
+        if name == b"subject":
+            tagged = _tags(subject_tags).match(head, start, end)
+            if tagged and tagged.end() == end:  # a missing subject and an empty one look the same once tagged
+                name = None
+            elif tagged and tagged[1]:
+                kept += head[at:start], b" "
+                at = start = tagged.end()
+        if name is None:
+            kept.append(head[at : found.start()])
+            at = end
+        elif name not in first:
+            first[name] = _unfolded(head[start:end])
+    return b"".join([*kept, head[at:]]) if kept else head, first
+
+
+@functools.lru_cache(16)
+def _tags(tags: tuple[str, ...]) -> re.Pattern[bytes]:
+    known = sorted(filter(None, (tag.strip() for tag in tags + _COMMON_TAGS)), key=len, reverse=True)
+    return re.compile(rb"\s*+((?:(?:%b)\s*+)*+)" % b"|".join(re.escape(tag.encode()) for tag in known))

@@ -26,7 +26,7 @@ _DAMAGED, _CLIPPED, _UNKNOWN_CHARSET, _BASE64_TEXT, _HTML, _HTML_ONLY, _EMPTY = 
 _URL = re.compile(rb"://[^\s<>\"']{1,200}")
 _TOKEN = re.compile(rb"[\w.:-]{1,40}")
 _PLAIN_LINKS = 100
-_CUTS = 8  # a part holds one at most, unless mail imitates the mark
+_CUTS = 8  # a part holds two at most, unless mail imitates the mark
 _NAME_FIELD_BYTES = 4096
 
 

@@ -14,7 +14,7 @@ from knn_milter.extract.windows import LINE_BYTES, BodyWindow, HeadWindow
 
 HEAD_BYTES = 192 << 10
 PART_HEAD_BYTES = 4096
-TEXT_BYTES = 512 << 10  # of one part; three quarters from its start and the rest from its end
+TEXT_BYTES = 512 << 10  # of one part; 5/8 from its start, 1/8 from its middle and 1/4 from its end
 ALL_TEXT_BYTES = 1 << 20  # each part gets half of what is left, but at least LEAST_TEXT_BYTES
 LEAST_TEXT_BYTES = 8 << 10
 ATTACHMENT_BYTES = 512
@@ -131,7 +131,7 @@ class Splitter:
         declared = _TYPE.match(content_type)
         kind = declared[1].lower() if declared else b"text/plain"
         if self._seen > READ_PARTS:
-            self._section, self._window = (kind, fields, -1, True), BodyWindow(_REST_BYTES, _REST_BYTES)
+            self._section, self._window = (kind, fields, -1, True), BodyWindow(_REST_BYTES, 0, _REST_BYTES)
             return
         if kind.startswith(b"text/"):
             is_text = self._parent < 0 or fields.get(b"content-disposition", b"")[:10].lower() != b"attachment"
@@ -140,9 +140,9 @@ class Splitter:
         self._section = kind, fields, self._parent, is_text
         if is_text:
             size = max(min(TEXT_BYTES, (ALL_TEXT_BYTES - self._kept_bytes) // 2), LEAST_TEXT_BYTES)
-            self._window = BodyWindow(size - size // 4, size // 4)
+            self._window = BodyWindow(size * 5 // 8, size // 8, size // 4)
             return
-        self._window = BodyWindow(ATTACHMENT_BYTES, 0)
+        self._window = BodyWindow(ATTACHMENT_BYTES)
         if kind == b"message/rfc822" and fields.get(b"content-transfer-encoding", b"").lower() != b"base64":
             self._end_body(self._section)
             self._start_head(b"", len(self.parts) - 1)
@@ -183,7 +183,7 @@ class Splitter:
                 self._depths[inner.delimiter] = inner.shadowed
         if closes:
             self._section, self._delimiter, self._part_head = _EPILOGUE, line, b""
-            self._window = BodyWindow(ATTACHMENT_BYTES, 0)
+            self._window = BodyWindow(ATTACHMENT_BYTES)
         else:
             self._start_head(line, multipart.place)
 

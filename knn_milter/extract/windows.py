@@ -9,31 +9,55 @@ LINE_BYTES = 256  # enough of a line to tell a field's name or a boundary
 RESCUED_BYTES = 4096
 
 _LAST_FIELD = re.compile(rb"(?s).*(?=\n[^ \t])")
-_SLACK = 16  # for a mark and a last line end
+_USUAL_BYTES = 4096
+_SLACK = 16  # for the marks and a last line end
 
 
 class BodyWindow:
-    """The start and the end of a body, so that padding on one side cannot hide the other."""
+    """The start and the end of a body, so that padding on one side cannot hide the other.
 
-    __slots__ = ("_data", "_first", "_last", "_cut")
+    Padding on both sides is mostly repetition, so it also keeps a stretch from where a new byte value first appears.
+    """
 
-    def __init__(self, first: int, last: int) -> None:
-        self._data, self._first, self._last, self._cut = b"", first, last, False
+    __slots__ = ("_data", "_first", "_between", "_last", "_cut", "_middle", "_found")
+
+    def __init__(self, first: int, between: int = 0, last: int = 0) -> None:
+        self._first, self._between, self._last = first, between, last
+        self._data = self._middle = b""
+        self._cut = self._found = False
 
     def add(self, more: bytes) -> None:
         data = self._data + more
-        if self._cut or len(data) > self._first + self._last + _SLACK:
-            data, self._cut = data[: self._first] + data[len(data) - self._last :], True
+        if self._cut or len(data) > self._first + self._between + self._last + _SLACK:
+            start, end = data[: self._first], len(data) - self._last
+            if len(self._middle) < self._between:
+                self._watch(data[self._first : end], start[-_USUAL_BYTES:])
+            data, self._cut = start + data[end:], True
         self._data = data
+
+    def _watch(self, dropped: bytes, usual: bytes) -> None:
+        middle = self._middle + dropped
+        if not self._found:
+            new = dropped.translate(None, usual)[:1]
+            self._found = bool(new)
+            middle = middle[max((middle.find(new) if new else len(middle)) - LINE_BYTES, 0) :]
+        self._middle = middle[: self._between]
 
     def close(self) -> bytes:
         if not self._cut:
             return self._data
-        start, end = self._data[: self._first], self._data[self._first :]
-        # Whole lines keep base64 in step, and half a line could pass for a boundary.
-        if (line := start.rfind(b"\n", -LINE_BYTES)) >= 0:
-            start = start[:line]
-        return start + CUT + end[max(end.find(b"\n", 0, LINE_BYTES), 0) :]
+        middle = [_from_line(_to_line(self._middle))] if self._found else []
+        return CUT.join([_to_line(self._data[: self._first]), *middle, _from_line(self._data[self._first :])])
+
+
+def _to_line(data: bytes) -> bytes:
+    """Whole lines keep base64 in step, and half a line could pass for a boundary."""
+    end = data.rfind(b"\n", -LINE_BYTES)
+    return data[:end] if end >= 0 else data
+
+
+def _from_line(data: bytes) -> bytes:
+    return data[max(data.find(b"\n", 0, LINE_BYTES), 0) :]
 
 
 class HeadWindow:

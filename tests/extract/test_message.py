@@ -50,7 +50,8 @@ def test_line_ends_and_mbox_lines_change_nothing(store):
 def test_a_large_message_is_the_same_in_any_chunks():
     rng = random.Random(0)
     text = part(b"".join(b"line %d\r\n" % number for number in range(90_000)))
-    raw = HEAD + b"X: y\n" * 60_000 + multipart(part(b"QUJD\n" * 90_000, b"a/b"), text, text) + b"\n" * 600_000
+    padded = part(b"text".center(900_000))
+    raw = HEAD + b"X: y\n" * 60_000 + multipart(part(b"QUJD\n" * 90_000, b"a/b"), padded, text) + b"\n" * 600_000
     collector, at = Collector(), 0
     while at < len(raw):
         collector.feed(raw[at : (at := at + rng.choice((1, 1000, 65_535, 400_000)))])

@@ -1,0 +1,53 @@
+"""The mail of a speed run: what both sides learn, and the other mail that they are timed on."""
+
+import itertools
+import random
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.peers import Labelled
+from knn_milter.sources import read_index
+
+
+class Workload(NamedTuple):
+    name: str
+    unseen: Labelled
+
+    def paths(self, count: int) -> list[Path]:
+        """Round and round if there are too few."""
+        return [path for path, _ in itertools.islice(itertools.cycle(self.unseen), count)]
+
+    def messages(self, count: int) -> list[bytes]:
+        """As they travel, without an mbox's first line."""
+        stored = (path.read_bytes() for path in self.paths(count))
+        return [raw.partition(b"\n")[2] if raw.startswith(b"From ") else raw for raw in stored]
+
+
+class Site(NamedTuple):
+    """The first workload is the rest of the corpus that was learned."""
+
+    learned: Labelled
+    workloads: list[Workload]
+
+
+def sites(indexes: Sequence[Path], most_learned: int) -> list[Site]:
+    """Up to half of each corpus is learned. One with a single class joins the first that has both."""
+    found, single = [], []
+    for index in indexes:
+        mail = [(Path(item.path).absolute(), spam) for item, spam in read_index(index)]
+        random.Random(0).shuffle(mail)
+        name = index.absolute().parent.name
+        if len({spam for _, spam in mail}) < 2:
+            single += [Workload(name, mail)] if mail else []
+        else:
+            cut = min(len(mail) // 2, most_learned)
+            found.append(Site(mail[:cut], [Workload(name, mail[cut:])]))
+    if found:
+        found[0].workloads.extend(single)
+    return found
+
+
+def write_index(path: Path, mail: Iterable[tuple[Path, bool]]) -> Path:
+    path.write_text("".join(f"{'spam' if spam else 'ham'} {file}\n" for file, spam in mail))
+    return path

@@ -1,0 +1,61 @@
+"""The CPU that each inline stage takes, in one process and without libmilter.
+
+Each stage runs over all the mail before the next, which keeps it in the processor's caches. So the stages can add up
+to less than the last row, which takes one message at a time through all of them.
+"""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from benchmarks.speed_mail import Workload
+from benchmarks.speed_measure import Row
+from knn_milter.cli.judging import Judge
+from knn_milter.config import Config
+from knn_milter.extract.features import Extractor, Recipe
+from knn_milter.extract.message import read_message
+from knn_milter.extract.mime import read_content
+from knn_milter.extract.rules import RuleSet, load_rules
+from knn_milter.milter.headers import for_verdict
+from knn_milter.policy import Policy
+
+_PASSES = 3
+
+
+def _cost(step: Callable[[Any], object], inputs: Sequence[Any]) -> float:
+    """Microseconds a message, in the best pass."""
+
+    def one_pass() -> float:
+        started = time.thread_time()
+        for each in inputs:
+            step(each)
+        return time.thread_time() - started
+
+    return 1e6 * min(one_pass() for _ in range(_PASSES)) / len(inputs)
+
+
+def stages(state_dir: Path, workload: Workload, count: int) -> Iterator[Row]:
+    config = Config(state_dir=state_dir)
+    judge, policy = Judge(config, None), Policy(config)
+    classifier, generation = judge.classifier, judge.classifier.generation
+    recipe = Recipe(load_rules(config.rules), (), generation.keywords, frozenset(generation.retired))
+    mail = workload.messages(count)
+    messages = [read_message(raw) for raw in mail]
+    evidence, verdicts = zip(*map(judge, messages), strict=True)
+
+    text = _cost(read_content, messages)
+    rules = _cost(RuleSet(recipe.rules, recipe.retired).match, [each.content for each in evidence])
+    extraction = _cost(Extractor(recipe).extract, messages)
+    costs = {
+        "split into headers and parts": _cost(read_message, mail),
+        "visible text": text,
+        "rules": rules,
+        "attributes and hashed features": extraction - text - rules,
+        "id, vector, neighbours and vote": _cost(classifier.weigh, messages) - extraction,
+        "verdict and policy": _cost(lambda each: policy.judge(classifier, each), evidence),
+        "verdict headers": _cost(lambda verdict: for_verdict(verdict, False), verdicts),
+        "all of them": _cost(lambda raw: for_verdict(judge(read_message(raw))[1], False), mail),
+    }
+    for stage, cost in costs.items():
+        yield Row(stage, workload.name, cost)

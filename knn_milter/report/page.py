@@ -59,7 +59,7 @@ def _tiles(
         return f"{judged / traffic.total():.1%} {verdict}"
 
     if figures := trial.figures:
-        errors = f"{figures['ham_flagged']:.2f}%", f"and {figures['spam_missed']:.1f}% of spam missed, held out"
+        errors = f"{figures['ham_flagged']:.2f}%", f"and {figures['spam_missed']:.1f}% of spam missed"
     else:
         errors = "–", "too few examples to tell"
     if model:
@@ -69,7 +69,7 @@ def _tiles(
     shares = f"{share('spam')}, {share('unsure')}" if traffic else "none counted yet"
     return [
         _tile("Messages judged", f"{traffic.total():,}", shares),
-        _tile("Ham flagged", *errors),
+        _tile("Held-out ham flagged", *errors),
         _tile("Examples", f"{sum(counts):,}", "{:,} spam, {:,} ham".format(*counts)),
         _tile("Model", *state),
     ]

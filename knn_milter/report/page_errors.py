@@ -30,22 +30,24 @@ def error_cards(trial: Trial, least: int) -> list[Markup]:
         how = "Add examples with `knn-milter learn`, or give labelled mail with `--index FILE`."
         return [empty_card("Errors against θ", why), empty_card("Errors against k", how)]
     scored = f"{figures['spam']:,} spam and {figures['ham']:,} ham of {trial.scope}, {_PROTOCOLS[figures['protocol']]}."
-    outcome = (
-        f"At θ as set, {figures['false_positives']:,} ham were flagged and {figures['false_negatives']:,} spam missed."
-    )
+    outcome = "The models, each at its own θ, erred on {false_positives:,} ham and {false_negatives:,} spam."
     theta, thetas, ks = figures["theta"], figures["by_theta"], figures["by_k"]
     by_theta = linear("θ, the vote that makes a message spam", min(thetas[0]["theta"], theta), 1, widen=False)
     by_k = linear("k, the neighbours that vote", 0, max(ks[-1]["k"], trial.k), widen=False)
+    by_theta_chart = _errors(by_theta, thetas, "theta", "θ", (theta, f"median θ {theta:.3g}"))
+    by_k_chart = _errors(by_k, ks, "k", "k", (trial.k, f"k = {trial.k}"))
     return [
-        card("Errors against θ", note(scored), *_errors(by_theta, thetas, "theta", "θ", theta)),
-        card("Errors against k", note(f"The same mail. {outcome}"), *_errors(by_k, ks, "k", "k", trial.k)),
+        card("Errors against θ", note(scored), *by_theta_chart),
+        card("Errors against k", note(f"The same mail. {outcome.format(**figures)}"), *by_k_chart),
     ]
 
 
-def _errors(axis: Axis, rows: Sequence[dict[str, Any]], key: str, name: str, in_use: float) -> tuple[Markup, Markup]:
+def _errors(
+    axis: Axis, rows: Sequence[dict[str, Any]], key: str, name: str, in_use: tuple[float, str]
+) -> tuple[Markup, Markup]:
     rates = [row[field] for row in rows for field, _ in _SERIES.values()]
-    plot = Plot(axis, decades("% of the class", [*rates, 1], 0.01 if any(0 < rate < 0.1 for rate in rates) else 0.1))
-    plot.mark_x(in_use, f"{name} = {in_use:.3g}")
+    plot = Plot(axis, decades("%", [*rates, 1], 0.01 if any(0 < rate < 0.1 for rate in rates) else 0.1))
+    plot.mark_x(*in_use)
     for kind, (field, label) in _SERIES.items():
         plot.line([(row[key], row[field]) for row in rows], kind)
         for row in rows:

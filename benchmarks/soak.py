@@ -38,6 +38,7 @@ FAULTS = [
 ]
 DISK_FAULTS = [faults.fill_disk, faults.protect_disk]
 LEARN_SECONDS = 2
+STEP_SHARE = 0.015  # of the mail, sent at full speed during one step; a slow step must not use up the rest
 ALLOWED_GROWTH = 1.1
 
 
@@ -90,6 +91,7 @@ def soak(args, folder: Path, kinds) -> bool:
             learner = pool.submit(keep_learning, milter, untaught, load, turn)
             for share, name, step in schedule(milter, kinds, args.faults, memory):
                 due = share * args.messages
+                load.slow_after = due + STEP_SHARE * args.messages
                 wait_for(lambda due=due: len(load.accepted) >= due or not load.sending, "mail", timeout=86400)
                 print(f"{time.monotonic() - started:6.0f} s {len(load.accepted):8,} sent: {name}", file=sys.stderr)
                 done[name] += load.sending
@@ -115,6 +117,9 @@ def soak(args, folder: Path, kinds) -> bool:
     print("| measure | result |\n| --- | --- |", *(f"| {name} | {value} |" for name, value in rows.items()), sep="\n")
     for refusal, count in Counter(load.refused).most_common(5):
         print(f"{count} times: {refusal}", file=sys.stderr)
+    if done["memory"] < len(memory) - 1:
+        print("The mail ran out before the faults did, so memory was not tested. Send more.", file=sys.stderr)
+        return False
     return not (load.refused or load.lost or tally["doubled"]) and memory[-1] <= memory[0] * ALLOWED_GROWTH
 
 

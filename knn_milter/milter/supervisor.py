@@ -1,6 +1,7 @@
 """The process that owns the socket, forks the workers, reloads the settings and keeps the counts. It sees no mail."""
 
 import contextlib
+import dataclasses
 import resource
 import selectors
 import signal
@@ -46,7 +47,12 @@ def serve(config_path: Path | None) -> int:
 
 def _fixed(config: Config) -> dict[str, object]:
     """The settings that a reload cannot change."""
-    return {"milter.socket": config.milter.socket, "milter.metrics": config.milter.metrics, "engine": config.engine}
+    return {
+        "state_dir": config.state_dir,
+        "engine": config.engine,
+        "milter.socket": config.milter.socket,
+        "milter.metrics": config.milter.metrics,
+    }
 
 
 class _Supervisor:
@@ -114,7 +120,7 @@ class _Supervisor:
         for name, value in _fixed(setup.config).items():
             if value != _fixed(self._first)[name]:
                 log.warning(f"a change of {name} takes effect at the next restart")
-        return setup
+        return Setup(dataclasses.replace(setup.config, state_dir=self._first.state_dir), setup.policy)
 
     def _save_traffic(self) -> None:
         hourly, state_dir = self._pool.counts.hourly, self._pool.setup.config.state_dir

@@ -1,6 +1,7 @@
 """Steady mail through a real mail server, with an account of what became of each message."""
 
 import itertools
+import math
 import re
 import smtplib
 import threading
@@ -10,6 +11,7 @@ from collections import Counter
 from tests.servers.process import wait_for
 
 MESSAGES_PER_SESSION = 10
+TRICKLE_SECONDS = 2
 
 
 class Load:
@@ -21,6 +23,7 @@ class Load:
         self.refused: list[str] = []
         self.outcomes: dict[int, str] = {}  # judged, unscanned, untouched or doubled
         self.slowest = 0.0
+        self.slow_after = math.inf  # later messages trickle
         self._numbers = itertools.count() if total is None else iter(range(total))
         self._sending = self._reading = True
         self._senders = [threading.Thread(target=self._send) for _ in range(connections)]
@@ -70,7 +73,7 @@ class Load:
                         self.mta.send(b"X-Sequence: %d\n%b" % (number, self.mail[number % len(self.mail)]), smtp=smtp)
                         self.accepted.add(number)
                         self.slowest = max(self.slowest, time.monotonic() - started)
-                        time.sleep(self.pause)
+                        time.sleep(TRICKLE_SECONDS if number > self.slow_after else self.pause)
             except (smtplib.SMTPException, OSError) as error:
                 self.refused.append(repr(error))
                 time.sleep(0.1)

@@ -120,6 +120,10 @@ def test_reload(taught, tmp_path):
         assert re.fullmatch("Yes, .*MARMALADE.* reason=block-list", ask(milter, raw))
         assert os.stat(milter.socket.removeprefix("unix:")).st_mode & 0o777 == 0o600
 
+        with faults.logs(milter, "a change of state_dir takes effect at the next restart"):
+            faults.reload(milter, settings | {"state_dir": str(tmp_path / "mistyped")})
+        assert "untrained" not in ask(milter, HAM[0])
+
         faults.bad_reload(milter)
         rules.write_text("MARMALADE:\n  body: '(unclosed'\n")
         with faults.logs(milter, "not reloaded", str(rules)):

@@ -87,7 +87,7 @@ def test_a_delivered_tagged_copy_has_the_id_and_score_of_the_original(mta, milte
 
 def test_only_our_verdict_remains(mta):
     forged = b"X-Spam-Status: No, forged\nx-spam-flag: forged\nX-SPAM-FLAG: forged\nSubject: s\nX-Spam-Flag: forged\n"
-    forged += b"X-Spam: forged\nX-Spam-Report: forged\n\tforged\nX-Knn-Status: forged\nX-Spam-Status: forged\n"
+    forged += b"X-Spam : forged\nX-Spam-Report: forged\n\tforged\nX-Knn-Status: forged\nX-Spam-Status: forged\n"
     for body, flag in ((GTUBE, ["YES"]), (b"Hello", [])):
         copy = mta.deliver(note(forged + b"X-Spammer: kept\n", body))
         assert b"forged" not in copy

@@ -81,16 +81,15 @@ class Collector:
             self._drain(last=False)
 
     def finish(self) -> Message:
-        message = self._close()
+        """Call it once, after the last chunk."""
+        message, reshaped = self._close()
         # Leaving parts out changes the structure, and the stored copy must give the features that were seen inline.
-        collector = self
-        for _ in range(_REREADINGS):
-            if not collector._splitter.reshaped:
-                break
-            collector, earlier = Collector(), message
-            collector.feed(earlier.raw)
-            message = collector._close()
-            if message.body == earlier.body:
+        for _ in range(_REREADINGS if reshaped else 0):
+            collector, raw = Collector(), message.raw
+            del message  # it may be megabytes
+            collector.feed(raw)
+            message, reshaped = collector._close()
+            if not reshaped or message.raw == raw:
                 break
         return message
 
@@ -107,10 +106,12 @@ class Collector:
             held -= _BATCH_BYTES
         self._splitter.feed(b"".join((b"\n" * held, text, b"\n" * last)), last)
 
-    def _close(self) -> Message:
+    def _close(self) -> tuple[Message, bool]:
         self._drain(last=True)
         splitter = self._splitter
-        return Message(splitter.head, splitter.first, splitter.parts, b"".join(splitter.kept).rstrip(b"\n") + b"\n")
+        del self._splitter
+        body = b"".join(splitter.kept).rstrip(b"\n") + b"\n"
+        return Message(splitter.head, splitter.first, splitter.parts, body), splitter.reshaped
 
 
 def read_message(raw: bytes, subject_tags: Sequence[str] = ()) -> Message:

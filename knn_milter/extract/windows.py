@@ -6,7 +6,7 @@ from knn_milter.extract.fields import CLIP_MARK, VALUE
 
 CUT = b"\n \x1f"  # marks where bytes of a body were left out
 LINE_BYTES = 256  # enough of a line to tell a field's name or a boundary
-RESCUED_BYTES = 4096
+RESCUED_BYTES = 2048
 
 _LAST_FIELD = re.compile(rb"(?s).*(?=\n[^ \t])")
 _USUAL_BYTES = 4096

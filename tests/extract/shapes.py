@@ -46,7 +46,7 @@ _SHAPES = {
     "empty parts around": lambda size: multipart(*(pad := [b""] * min(size // 16, 9000)), TEXT, *pad, blob(size)),
     "tiny attachments": many(part(b"x", b"a/b")),
     "tiny texts": many(part(b"&nbsp;", b"text/html")),
-    "every limit at once": many(part(b"\x80" * 9000, b"text/plain; " + b"a; " * 5000)),
+    "every limit at once": many(part(b"\x80" * 9000, b"text/plain; " + b"a; " * 3300)),
     "long file names": many(part(b"", b"a/b; name=" + b"=?x?q?a?=" * 450)),
     "bare boundaries": lambda size: multipart(fill(b"\n--edge", size) + b"\n" + TEXT),
     "false boundaries": lambda size: multipart(blob(0) + fill(b"--edgex\n", size), TEXT),

@@ -30,4 +30,4 @@ def with_private_view(scratch: Path, overlay: Path | None = None) -> list[str]:
                 steps.append(["mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", closed])
             steps.append(["mount", "--rbind", "--mkdir", covered[closed] / needed.relative_to(closed), needed])
     script = "".join(shlex.join(map(str, step)) + " && " for step in steps)
-    return ["unshare", "--mount", "sh", "-c", f'{script}exec "$@"', "view"]
+    return ["unshare", "--mount", "sh", "-c", f'(umask 022 && {script}true) && exec "$@"', "view"]

@@ -33,6 +33,7 @@ IndexFactory = Callable[[Vectors], Any]
 _NEAR_MISS = 0.2  # this far below the threshold, a message is unsure
 _OVERWHELMING = 0.2  # this far above it, even an unfamiliar one is spam
 _LEARNED_WELL = 0.5  # an imported example with a better margin makes no reference
+_REPORT_GOAL, _IMPORT_GOAL = 0.5, 0.9  # margins; a report needs less, since its near copies follow it
 _GTUBE_LEAD = 10.0
 
 
@@ -142,7 +143,7 @@ class Classifier:
         """A reply quotes spam and phishing copies receipts, so a stranger's copy must not look unlike the report."""
         if report.same_sender or not self.generation.trained:
             return True
-        return (evidence.prior if report.spam else -evidence.prior) > (-0.4 if report.similarity > 0.7 else 0)
+        return (evidence.prior if report.spam else -evidence.prior) > (-0.5 if report.similarity > 0.7 else -0.1)
 
     def neighbours(self, evidence: Evidence) -> list[Neighbour]:
         """Similarity is 1 at distance 0, and a half at the distance between two unrelated messages."""
@@ -161,9 +162,8 @@ class Classifier:
             features = self._extractor.extract(message)
             _, vectors, prior, _ = self._place(features)
             generation.examples += 1
-            weights.update(
-                generation.table, generation.counts, features.ids, features.bounds, generation.examples, example.spam
-            )
+            goal = _REPORT_GOAL if example.is_correction else _IMPORT_GOAL
+            weights.update(generation.table, generation.counts, *features[-2:], generation.examples, example.spam, goal)
             wanted = generation.paper or example.is_correction or sign * prior < _LEARNED_WELL
             if wanted and len(self._index) < self._most_references:
                 self._rows_of[example.id][0].append(len(self._index))

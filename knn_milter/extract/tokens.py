@@ -79,7 +79,7 @@ def _shape(text: Bytes, at: int, end: int, state: np.uint64) -> np.uint64:
         byte = text[i]
         if byte == 64:
             break
-        kind = 48 if 48 <= byte <= 57 else 97 if is_letter(byte) else np.int64(byte)
+        kind = 48 if 48 <= byte <= 57 else 97 if is_letter(byte) else int(byte)
         state, last = _step(state, kind) if kind != last else state, kind
     return state
 

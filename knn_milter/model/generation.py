@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from knn_milter.extract import attributes
 from knn_milter.extract.tokens import BITS
 from knn_milter.model.reports import REPORT
-from knn_milter.model.weights import ROWS, WIDTH, Floats, Vectors
+from knn_milter.model.weights import ROWS, WIDTH, Counts, Floats, Vectors
 
 Names = NDArray[np.bytes_]
 NAME = np.dtype("S32")
@@ -34,7 +34,7 @@ class Generation:
     keywords: tuple[str, ...] = ()
     retired: tuple[str, ...] = ()
     table: Floats = _zeros(np.float32, ROWS, 2)
-    counts: NDArray[np.int32] = _zeros(np.int32, ROWS)
+    counts: Counts = _zeros(np.int32, ROWS, 2)
     ranges: Floats = _zeros(np.float32, 2, attributes.COUNT)  # each attribute's least and greatest value
     references: Vectors = _zeros(np.int8, 0, WIDTH)
     labels: NDArray[np.int8] = _zeros(np.int8, 0)

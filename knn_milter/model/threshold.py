@@ -23,7 +23,9 @@ def choose_threshold(ham: Floats, spam: Floats, rate: float) -> float:
     quantiles = [-normal.inv_cdf((rank + 0.5) / len(ham)) for rank in range(size)]
     slope, intercept = np.polyfit(quantiles, ham[:size], 1)
     deviations = -normal.inv_cdf(rate)
-    past = intercept + slope * deviations + 1 / np.sqrt(len(ham))
+    # A tail drawn from little ham is wild, so it is held to a band: it may give up some spam, but not most.
+    least, most = np.quantile(spam, [min(25 / len(ham), 0.4), min(4 / np.sqrt(len(ham)), 0.6)])
+    past = max(min(max(intercept + slope * deviations, least), most), ham[int(len(ham) * rate)])
     future = np.median(ham) + (np.median(spam) - np.median(ham)) * deviations / _SPREAD
     return float(max(past, future, _LOWEST))
 

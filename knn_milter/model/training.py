@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from knn_milter.extract.features import Bounds
 from knn_milter.extract.tokens import BITS, TEXT_GRAMS, Ids
 from knn_milter.knn.jit import kernel
-from knn_milter.model.weights import AXES, PRUNED, ROWS, SOFTNESS, SQUARE, WEIGHT, Floats, hinge_step, idf_squared
+from knn_milter.model.weights import AXES, ROWS, SOFTNESS, SQUARE, WEIGHT, Floats, idf_squared
 
 FOLDS = 7
 _LANES = FOLDS + 1
@@ -25,7 +25,6 @@ Numbers = NDArray[np.int64]
 
 class Fitted(NamedTuple):
     table: Floats
-    counts: NDArray[np.int32]
     axes: Floats  # held out, for each example
     familiar: Floats  # held out too
     lanes: Floats  # the last family's table: feature, WEIGHT or SQUARE, fold
@@ -41,7 +40,7 @@ def _lane_sums(lanes: Floats, column: int, ids: Ids, out: Floats) -> None:
 
 
 @kernel(fastmath=True)
-def _count(ids: Ids, spans: Bounds, folds: Numbers, trust: Floats, lanes: Floats, counts: NDArray[np.int32]) -> None:
+def _count(ids: Ids, spans: Bounds, folds: Numbers, trust: Floats, lanes: Floats, pruned: Flags) -> None:
     sizes = np.zeros(_LANES)
     for example in np.flatnonzero(trust):
         sizes[folds[example]] += 1
@@ -51,9 +50,10 @@ def _count(ids: Ids, spans: Bounds, folds: Numbers, trust: Floats, lanes: Floats
     for row in range(len(lanes)):
         total = lanes[row, SQUARE].sum()
         if total:
-            counts[row] = PRUNED if counts[row] == PRUNED else total
             for lane in range(_LANES):
-                lanes[row, SQUARE, lane] = idf_squared(others[lane], counts[row] - lanes[row, SQUARE, lane])
+                lanes[row, SQUARE, lane] = idf_squared(
+                    others[lane], (total - lanes[row, SQUARE, lane]) * (not pruned[row])
+                )
 
 
 @kernel(fastmath=True)
@@ -74,8 +74,13 @@ def _descend(
             _lane_sums(lanes, WEIGHT, features, sums)
             moved = False
             for lane in range(_LANES):
-                margin = sign * sums[lane] * scales[example, lane]
-                step = hinge_step(alphas[example, lane], margin, softness[example]) * (lane != folds[example])
+                # A step of dual coordinate descent on the squared hinge.
+                margin, alpha, soft = (
+                    sign * sums[lane] * scales[example, lane],
+                    alphas[example, lane],
+                    softness[example],
+                )
+                step = max(-alpha, (1 - margin - soft * alpha) / (1 + soft)) * (lane != folds[example])
                 alphas[example, lane] += step
                 sums[lane] = sign * step * scales[example, lane]
                 moved |= step != 0
@@ -101,13 +106,13 @@ def train(
     ids: Ids, bounds: Bounds, spam: Flags, folds: Numbers, trust: Floats, pruned: Flags, orders: Numbers, threads: int
 ) -> Fitted:
     """`trust` weighs each example, 0 to leave it out. Each row of `orders` is one pass over the examples."""
-    table, counts = np.zeros((ROWS, 2), np.float32), np.where(pruned, PRUNED, 0).astype(np.int32)
+    table = np.zeros((ROWS, 2), np.float32)
     axes, familiar = np.empty((len(AXES), len(spam)), np.float32), np.empty(len(spam), np.float32)
 
     def fit_family(family: int) -> Floats:
         rows, spans = slice(family << BITS, family + 1 << BITS), bounds[:, family : family + 2].copy()
         lanes = np.zeros((1 << BITS, 2, _LANES), np.float32)
-        _count(ids, spans, folds, trust, lanes, counts[rows])
+        _count(ids, spans, folds, trust, lanes, pruned[rows])
         _descend(ids, spans, spam, folds, SOFTNESS[family] / (trust + 1e-9), orders, lanes, axes[family])
         if family == TEXT_GRAMS:
             _familiarity(ids, spans, folds, lanes, familiar)
@@ -116,4 +121,4 @@ def train(
 
     with ThreadPoolExecutor(threads) as pool:
         *_, lanes = pool.map(fit_family, range(len(AXES)))
-    return Fitted(table, counts, axes.T.copy(), familiar, lanes)
+    return Fitted(table, axes.T.copy(), familiar, lanes)

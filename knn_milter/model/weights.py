@@ -12,18 +12,21 @@ from knn_milter.extract.tokens import BITS, BODY_TOKENS, HEADER_TOKENS, TEXT_GRA
 from knn_milter.knn.jit import kernel
 
 Floats = NDArray[np.float32]
+Counts = NDArray[np.int32]
 Vectors = NDArray[np.int8]
 
 AXES = ("header tokens", "body tokens", "header 4-grams", "text 4-grams", "rules and attributes")
 ROWS = len(AXES) << BITS
 WEIGHT, SQUARE = 0, 1  # columns of the table: weight times value, and value squared
-PRUNED = -1  # as a feature's count
+ALL, HAM = 0, 1  # columns of the counts: the examples that hold a feature, and the ham among them
+PRUNED = -1  # in the column ALL
 SOFTNESS = np.array([0.03, 0.03, 0.03, 0.03, 5])  # 1 / 2C of the squared hinge; rules alone cannot separate mail
 WIDTH = 128
 
 # Fixed, because a blend that is fitted to one site's past trusts whichever family the next campaign will avoid.
 BLEND = np.array([1, 1, 0.5, 1, 0.2], np.float32) / np.float32(3.7)
 _AXES = len(AXES)
+_CAUTION = 0.3  # more softness between nights, when nothing checks a step against the other examples
 _AXIS_SCALE = 60.0
 _SKETCH_SCALE = 127.0
 
@@ -32,12 +35,6 @@ _SKETCH_SCALE = 127.0
 def idf_squared(examples: float, count: float) -> float:
     """Damped for the rarest features, which are mostly noise."""
     return np.log((examples + 2) / (count + 1)) ** 2 * count / (count + 3) if count > 0 else 0.0
-
-
-@kernel(inline="always")
-def hinge_step(alpha: float, margin: float, softness: float) -> float:
-    """How far one step of dual coordinate descent moves an example's multiplier. `margin` is positive if right."""
-    return max(-alpha, (1 - margin - softness * alpha) / (1 + softness))
 
 
 @kernel(inline="always", fastmath=True)
@@ -92,17 +89,28 @@ def project(table: Floats, ids: Ids, bounds: Bounds, axes: Floats, vectors: Vect
 
 
 @kernel(fastmath=True)
-def update(table: Floats, counts: NDArray[np.int32], ids: Ids, bounds: Bounds, examples: int, spam: bool) -> None:
-    """Learn one more example, the last of `examples`."""
+def update(table: Floats, counts: Counts, ids: Ids, bounds: Bounds, examples: int, spam: bool, goal: float) -> None:
+    """Learn one more example, the last of `examples`, moving each axis that falls short towards the margin `goal`.
+
+    Users report the spam that was missed, not the ham that was delivered. So spam hardly moves the features that ham
+    holds too, or a run of reports would drag all similar ham over theta.
+    """
     sign = 1.0 if spam else -1.0
     for axis in range(_AXES):
         family = ids[bounds[axis] : bounds[axis + 1]]
         for feature in family:
-            count = counts[feature] = counts[feature] + (counts[feature] != PRUNED)
-            if count < 16 or count & 7 == 0:  # a common feature's value hardly moves
-                table[feature, SQUARE] = idf_squared(examples, count)
+            count = counts[feature, ALL]
+            if count != PRUNED:
+                counts[feature, ALL], counts[feature, HAM] = count + 1, counts[feature, HAM] + (not spam)
+                if count < 16 or count & 7 == 0:  # a common feature's value hardly moves
+                    table[feature, SQUARE] = idf_squared(examples, count + 1)
         margin, scale, _ = _sums(table, family)
-        move = np.float32(sign * scale * hinge_step(0.0, sign * margin, SOFTNESS[axis]))
-        if move:
-            for feature in family:
-                table[feature, WEIGHT] += move * table[feature, SQUARE]
+        if sign * margin >= goal:
+            continue
+        shares, reach = np.empty(len(family), np.float32), 0.0
+        for at, feature in enumerate(family):
+            shares[at] = table[feature, SQUARE] / np.sqrt(1 + counts[feature, HAM] * spam)
+            reach += shares[at] * scale * scale
+        move = np.float32(sign * scale * (goal - sign * margin) / (reach + SOFTNESS[axis] + _CAUTION))
+        for at, feature in enumerate(family):
+            table[feature, WEIGHT] += move * shares[at]

@@ -19,7 +19,7 @@ from knn_milter.model.reports import REPORT, report_row
 from knn_milter.model.scale import to_margin, to_vote
 from knn_milter.model.threshold import choose_threshold
 from knn_milter.model.training import FOLDS, Flags, Numbers, train
-from knn_milter.model.weights import BLEND, ROWS, Floats
+from knn_milter.model.weights import BLEND, PRUNED, ROWS, Floats
 from knn_milter.nightly.engine import LOCAL, Engine
 from knn_milter.nightly.extraction import Extracted, Fetch, extract, joined, sample_contents
 from knn_milter.nightly.placing import Points, held_out_margins, labels_of, place_all
@@ -33,6 +33,7 @@ _PAPER_THETA = 0.7
 _CONTRADICTED = -0.3  # an imported label with a worse held-out margin is taken for a mistake
 _NOISY = 0.004  # a share of mistaken labels
 _OLDEST_TRUST = 0.4
+_LONE_REPORT_TRUST = 0.03
 _RUNS = 20 * FOLDS
 
 
@@ -137,7 +138,10 @@ def _fit_weights(
     pruning = prune(config.nightly.prune, recipe, data, spam, folds, first, counts, costs)
     mark_no_rules_fired(recipe.rules, pruning.retired, data)
     paper = config.model.classifier == "paper"
-    usable = _believed(first.axes @ BLEND, spam) | np.array([example.is_correction for example in examples]) | paper
+    margins, reported = first.axes @ BLEND, np.array([example.is_correction for example in examples])
+    usable = _believed(margins, spam) | reported | paper
+    # Near copies follow a report anyway, so the weights need not bend to reported spam that looks like ham.
+    trust[reported & spam & (margins < 0)] *= _LONE_REPORT_TRUST
 
     folds = _folds(spam)
     final = train(data.ids, data.bounds, spam, folds, trust * usable, pruning.features, orders[2:], cores())
@@ -149,7 +153,9 @@ def _fit_weights(
         keywords=recipe.keywords,
         retired=pruning.retired,
         table=final.table,
-        counts=final.counts,
+        counts=np.stack(
+            [np.where(pruning.features, PRUNED, counts.sum(0)[:ROWS]), counts[0, :ROWS]], 1, dtype=np.int32
+        ),
         ranges=np.stack([data.attributes.min(0), data.attributes.max(0)]),
         common=counts[0, PAIRS << BITS :] >= max(5, (~spam).sum() // 100),
     )

@@ -1,0 +1,162 @@
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+from knn_milter.config.learning import Retention
+from knn_milter.example import Claim, Example
+from knn_milter.extract.message import read_message
+from knn_milter.learning import learn
+from knn_milter.model.generation import Generation
+from knn_milter.nightly import job
+from knn_milter.store import Store
+from tests.samples import samples
+from tests.site import letter
+
+SLOW = "[a-z]{2}.{3,60}[a-m] [e-t].{2,40}%s.{0,30}[0-9]"
+PLANTED = f"""
+SLOW_USELESS: {{body: '{SLOW % "[#~]"}'}}
+SLOW_VALUABLE: {{body: '{SLOW % "[|^]"}'}}
+GOOD_HAM: {{body: 'badge number', ham: true}}
+SILENT: {{body: 'zebra crossing'}}
+SILENT_PINNED: {{body: 'pelican crossing'}}
+"""
+LEAD = "these are plain old words and then some more of them"
+
+
+def stored_model(site):
+    with Store(site.state, readonly=True) as store:
+        return Generation.from_bytes(store.model()[1])
+
+
+def retired(summary):
+    return {row["name"] for row in summary["rules"] if row["retired"]}
+
+
+def test_rules_retire_by_gain_and_cost_and_come_back(site):
+    (site.folder / "rules.yaml").write_text(PLANTED)
+    site.configure(rules={"files": ["rules.yaml"], "pinned": ["SILENT_PINNED"]})
+
+    def marked(text, count):
+        return [letter(f"{text} {number}", f"{LEAD} {text} {number}") for number in range(count)]
+
+    site.learn(
+        samples(True, 300) + marked("^", 60) + marked("~", 2),
+        samples(False, 300) + marked("badge number", 60) + marked("~ also", 1),
+    )
+    summary = site.json("maintain")
+    rows = {row["name"]: row for row in summary["rules"]}
+    assert {name for name in retired(summary) if name in PLANTED} == {"SLOW_USELESS", "SILENT"}
+    assert rows["SLOW_USELESS"]["why"] == "costs more than it gains" and rows["SLOW_USELESS"]["gain"] > 1e-9
+    assert (rows["SLOW_VALUABLE"]["spam_hits"], rows["SLOW_VALUABLE"]["s_o"]) == (60, pytest.approx(60 / 362))
+    assert not rows["GTUBE"]["retired"] and retired(site.json("maintain")) == retired(summary)
+    assert "SILENT" not in site.check(marked("zebra crossing", 1))[0]["rules"]
+
+    site.learn(marked("zebra crossing", 30))
+    assert "SILENT" in site.json("maintain")["restored"]
+    assert "SILENT" in site.check(marked("zebra crossing", 1))[0]["rules"]
+
+
+@pytest.mark.parametrize(("form", "most"), [("rounds", 600), ("serial", 600), ("none", 6000)])
+def test_condensing_and_a_small_fitting_window_keep_the_accuracy(site, form, most):
+    site.configure(nightly={"condense": {"form": form}, "fit_examples": 2000})
+    site.train(3000, 3000)
+    references = site.json("status")["model"]["references"]
+    assert (references == most) if form == "none" else (200 <= references <= most)
+    assert sum(site.flagged(samples(True, 200, seed=1))) > 195 and not any(site.flagged(samples(False, 200, seed=1)))
+
+
+def test_flipped_labels_are_left_out(site):
+    site.learn(samples(True, 500) + samples(False, 10, seed=3), samples(False, 500) + samples(True, 10, seed=3))
+    assert 18 <= site.json("maintain")["doubtful_labels"] <= 22
+    assert sum(site.flagged(samples(True, 200, seed=1))) > 195 and not any(site.flagged(samples(False, 200, seed=1)))
+
+
+def test_a_dry_run_changes_nothing(trained):
+    trained.configure(nightly={"retention": {"max_examples": 100}})
+    before = trained.json("status")
+    assert "dry run" in trained.run("maintain", "--dry-run")
+    assert trained.json("status") == before
+
+
+def test_a_new_site_has_a_quiet_night(site):
+    assert site.attempt("maintain", "--quiet") == (0, "", "")
+    assert "Nothing published" in site.run("maintain")
+
+
+def test_a_worse_model_stays_out_unless_forced_and_can_be_rolled_back(site):
+    site.train(1100, 1100)
+    site.configure(nightly={"prune": {"drop_gain": 0.9}})
+    done = site.attempt("maintain", "--quiet")
+    assert "not published" in done.err and site.generation() == 1
+    site.run("maintain", "--force")
+    assert site.generation() == 2 and not all(site.flagged(samples(True, 20, seed=1)))
+    report = letter("late", "a report that came after both of the fits had been made and published")
+    site.learn([report])
+    site.run("rollback")
+    assert site.generation() == 1 and all(site.flagged([report, *samples(True, 20, seed=1)]))
+    assert "no earlier generation" in site.attempt("rollback").err
+    site.run("rollback", 2)
+    assert site.generation() == 2
+
+
+def test_only_the_last_generations_are_kept(trained):
+    trained.configure(nightly={"generations": 2})
+    for _ in range(2):
+        assert trained.attempt("maintain", "--quiet") == (0, "", "")
+    assert trained.json("status")["generations"] == [2, 3]
+
+
+def test_what_is_learned_during_a_run_counts(trained, monkeypatch):
+    report, fit = letter("meanwhile", "a report that arrives while the nightly job is busy fitting"), job.fit
+    with Store(trained.state) as store, store.modelling():
+
+        def interrupted(*arguments, **options):
+            learn(trained.config, store, [(read_message(report), True)])
+            return fit(*arguments, **options)
+
+        monkeypatch.setattr(job, "fit", interrupted)
+        assert job.maintain(trained.config, store)["examples"] == 600
+    assert trained.flagged([report]) == [True]
+
+
+def test_a_second_run_exits_with_a_clear_message(trained):
+    with Store(trained.state) as store, store.modelling():
+        done = subprocess.run(trained.command("maintain"), capture_output=True, text=True)
+    assert done.returncode == 2 and "already maintaining" in done.stderr
+
+
+def test_retention_drops_the_old_and_corrections_last():
+    now = time.time()
+
+    def example(number, age_days=0, is_report=False):
+        return Example(str(number), number, number, (Claim("", number % 2 == 0, now - age_days * 86400, is_report),))
+
+    examples = [example(0, 99, True), example(1, 0, True), *map(example, range(2, 104)), example(104, 99)]
+    dropped = job.expire(Retention(max_examples=100, max_age_days=30), examples)
+    assert sorted(int(each.id) for each in dropped) == [2, 3, 4, 5, 104]
+
+
+def test_maintain_applies_retention(trained):
+    trained.configure(nightly={"retention": {"max_examples": 400}})
+    assert trained.json("maintain")["expired"] == 200 and sum(trained.counts()) == 400
+
+
+def test_spark_with_two_executors_keeps_the_same_references(site):
+    site.configure(nightly={"spark_master": "local-cluster[2,1,1024]", "fit_examples": 2000})
+    site.train(1500, 1500)
+    site.run("maintain", "--engine", "local")
+    local = stored_model(site)
+    subprocess.run(site.command("maintain", "--engine", "spark", "--quiet"), check=True, timeout=500, cwd=site.folder)
+    on_spark = stored_model(site)
+    assert site.generation() == 3 and 200 <= len(local.names) <= 500
+    assert np.array_equal(local.names, on_spark.names) and np.array_equal(local.references, on_spark.references)
+
+
+def test_without_spark_or_java_the_error_says_what_to_install(trained, monkeypatch):
+    monkeypatch.setenv("JAVA_HOME", str(trained.folder))
+    assert "default-jre-headless" in trained.attempt("maintain", "--engine", "spark").err
+    monkeypatch.setitem(sys.modules, "pyspark", None)
+    assert "[spark]" in trained.attempt("maintain", "--engine", "spark").err

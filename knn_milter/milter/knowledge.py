@@ -13,7 +13,7 @@ from knn_milter.example import Claim, Example
 from knn_milter.extract.message import read_message
 from knn_milter.knn import Index
 from knn_milter.knn.shared import MakeIndex
-from knn_milter.milter import log
+from knn_milter.milter import heap, log
 from knn_milter.milter.scanner import Failure, guarded
 from knn_milter.policy import Policy
 from knn_milter.store import Store
@@ -51,6 +51,7 @@ class Setup:
         config = settings.load(path)
         policy = Policy(config)
         _load_kernels(config)
+        heap.release()
         return cls(config, policy)
 
 
@@ -63,6 +64,7 @@ class Knowledge:
         self.classifier = warm(self._live.classifier)
         self.model = self._store.summary() if self._store else None
         self.stale = False  # the store can no longer be followed, so another worker should open it afresh
+        heap.release()
         if with_store:
             threading.Thread(target=self._follow, daemon=True).start()
 
@@ -85,6 +87,7 @@ class Knowledge:
         self._live.refresh()
         if self._store and self._live.classifier is not self.classifier:
             self.classifier, self.model = warm(self._live.classifier), self._store.summary()
+            heap.release()
 
 
 def _open(state_dir: Path) -> Store:

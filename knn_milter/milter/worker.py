@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from knn_milter.knn.shared import MakeIndex
-from knn_milter.milter import libmilter, log
+from knn_milter.milter import heap, libmilter, log
 from knn_milter.milter.callbacks import Callbacks
 from knn_milter.milter.knowledge import Knowledge, Setup
 from knn_milter.milter.metrics import Counts
@@ -45,6 +45,7 @@ def run(setup: Setup, with_store: bool, make_index: MakeIndex, listener: socket.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    heap.share()
     worker = guarded(lambda: _Worker(setup, Knowledge(setup.config, with_store, make_index), listener, channel))
     if isinstance(worker, Failure):
         channel.send(pickle.dumps(Report(failure=worker.detail)))

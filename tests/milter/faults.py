@@ -11,7 +11,7 @@ from pathlib import Path
 from numba.core.caching import InTreeCacheLocator
 
 import knn_milter
-from tests.samples import samples
+from tests.milter.mail import SPAM, ask
 from tests.servers.client import Client, split
 from tests.servers.process import wait_for
 
@@ -125,7 +125,7 @@ def damage_kernel_cache(milter) -> None:
 
 def drop_clients(milter) -> None:
     """Connections that stall or end in the middle of a message or of a packet."""
-    headers, body = split(samples(True, 1)[0])
+    headers, body = split(SPAM[0])
     with contextlib.ExitStack() as stalled:
         for number in range(20):
             client = Client(milter.socket)
@@ -153,12 +153,16 @@ def _remount(milter, options: str) -> None:
     subprocess.run(["mount", "-o", f"remount,{options}", milter.state_dir.parent], check=True)
 
 
+def _judges_as_usual(milter) -> None:
+    assert not re.search("untrained|unscanned", ask(milter, SPAM[0]))
+
+
 def fill_disk(milter) -> None:
     _remount(milter, f"size={shutil.disk_usage(milter.state_dir).used}")
     with logs(milter, "cannot save the verdict counts"):
-        with Client(milter.socket) as client:
-            client.send(samples(True, 1)[0])
+        _judges_as_usual(milter)
         restart(milter)
+    _judges_as_usual(milter)
     _remount(milter, "size=2g")
 
 
@@ -168,8 +172,7 @@ def protect_disk(milter) -> None:
     _remount(milter, "ro")
     with logs(milter, READY):
         milter.start()
-    with Client(milter.socket) as client:
-        assert "X-Spam-Status" in client.send(samples(True, 1)[0]).added
+    _judges_as_usual(milter)
     with logs(milter, "cannot save the verdict counts"):
         milter.stop()
     _remount(milter, "rw")

@@ -2,6 +2,7 @@
 
 import base64
 import os
+import random
 import re
 import shutil
 import signal
@@ -106,6 +107,17 @@ def test_a_store_that_cannot_be_made_does_not_stop_the_service(tmp_path):
     with Serve({"state_dir": str(tmp_path / "file/state")}) as milter:
         assert ask(milter, note(body=GTUBE)).startswith("Yes")
         assert milter.log().count(faults.BROKEN_STORE) == 1
+
+
+@pytest.mark.parametrize("intact", [0, 8192], ids=["all", "all but the first pages"])
+def test_a_store_of_noise_is_named_and_left_alone(state, intact):
+    data = Path(state, "data.mdb")
+    noise = data.read_bytes()[:intact] + random.Random(0).randbytes(data.stat().st_size - intact)
+    data.write_bytes(noise)
+    with Serve({"state_dir": state}) as milter:
+        assert ask(milter, note(body=GTUBE)).startswith("Yes")
+        assert re.search(f"{faults.BROKEN_STORE}: .*{state}", milter.log())
+    assert data.read_bytes() == noise
 
 
 def test_reload(taught, tmp_path):

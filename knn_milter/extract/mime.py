@@ -138,7 +138,9 @@ def _shared_out(texts: list[bytes]) -> list[bytes]:
     left = VISIBLE_BYTES - 2 * len(texts)
     for done, size in enumerate(sorted(map(len, texts))):
         share = left // (len(texts) - done)
-        left -= min(size, share)
+        if size > share:
+            break
+        left -= size
     return [clipped(text, share - share // 4, share // 4) for text in texts]
 
 

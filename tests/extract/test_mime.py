@@ -7,7 +7,7 @@ import pytest
 
 from knn_milter.extract.content import Fact
 from knn_milter.extract.message import read_message
-from knn_milter.extract.mime import read_content
+from knn_milter.extract.mime import VISIBLE_BYTES, read_content
 from tests.extract.mail import HEAD, multipart, part, read
 from tests.extract.shapes import NAMES, NEEDLE, TEXT, blob, shape
 
@@ -141,6 +141,13 @@ def test_html_is_read_instead_of_its_own_plain_alternative_only():
 def test_an_attachment_alone_has_a_name_and_no_text(more):
     content = read(HEAD + multipart(part(b"QUJD", b"Application/PDF" + more)))
     assert (content.attachments.decode(), content.facts) == ("application/pdf café.exe\n", Fact.EMPTY)
+
+
+@pytest.mark.parametrize("count", [200, 300, 391])
+def test_long_parts_share_the_limit_on_visible_text(count):
+    content = read(multipart(*[part(b"x" * (70_000 // count))] * (count - 1), part(b"short")))
+    assert VISIBLE_BYTES - 3 * count < len(content.text) <= VISIBLE_BYTES
+    assert content.text.endswith(b" short") and content.facts & Fact.CLIPPED
 
 
 def test_links_in_plain_text():

@@ -112,7 +112,7 @@ def soak(args, folder: Path, kinds) -> bool:
             "reports learned": learner.result(),
             "nightly runs under load": done["maintain"],
             "faults under load": sum(done[kind.__name__] for kind in kinds),
-            "memory (PSS, MB) at 60, 70, 80, 90 and 100%": ", ".join(f"{size:.0f}" for size in memory),
+            "anonymous PSS in MB at 60, 70, 80, 90 and 100%": ", ".join(f"{size:.0f}" for size in memory),
         }
     print("| measure | result |\n| --- | --- |", *(f"| {name} | {value} |" for name, value in rows.items()), sep="\n")
     for refusal, count in Counter(load.refused).most_common(5):

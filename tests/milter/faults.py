@@ -31,12 +31,12 @@ def alive(pid: int) -> bool:
     return False
 
 
-def memory(milter, field: str = "Pss") -> float:
-    """Megabytes of the whole service."""
+def memory(milter) -> float:
+    """Megabytes of the whole service, less mapped files, whose share moves with whatever else is running."""
     total = 0
     for pid in [milter.process.pid, *workers(milter)]:
         with contextlib.suppress(OSError, IndexError):
-            total += int(Path(f"/proc/{pid}/smaps_rollup").read_text().split(f"\n{field}:")[1].split()[0])
+            total += int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("\nPss_Anon:")[1].split()[0])
     return total / 1024
 
 

@@ -79,8 +79,8 @@ rules:
 
 # The classifier.
 model:
-  # `learned`, or `paper` for the far less accurate classifier of Smithrud, McElroy and Andonie: 63 attributes
-  # and Euclidean distance. A change takes effect at the next `maintain`.
+  # `learned`, or `paper` for the far less accurate classifier of Smithrud, McElroy and Andonie: 63 attributes,
+  # Euclidean distance and no condensation. A change takes effect at the next `maintain`.
   classifier: "learned"
   # Neighbours that vote. null: 15, or 3 for `paper`.
   k: null

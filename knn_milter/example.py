@@ -15,6 +15,7 @@ class Example(NamedTuple):
     change: int  # the number of its latest change in the store
     arrival: float
     claims: tuple[Claim, ...]  # at most one for each user, oldest first
+    added: int = 0  # the number of the change that stored it
 
     @property
     def spam(self) -> bool:

@@ -78,6 +78,10 @@ class Classifier:
         self._reports = Reports(generation.reports, generation.common)
         self._lock = threading.Lock()
 
+    @property
+    def uses_gpu(self) -> bool:
+        return isinstance(self._index, Index) and self._index.backend == "cuda"
+
     def weigh(self, message: Message) -> Evidence:
         with self._lock:
             return self._weigh(message, self._extractor.extract(message))

@@ -5,13 +5,13 @@ all readers agree without talking to one another.
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from knn_milter.classify.classifier import Classifier, IndexFactory
 from knn_milter.config import Config
-from knn_milter.extract.message import read_message
+from knn_milter.extract.message import Message, read_message
 from knn_milter.model.generation import Generation
-from knn_milter.store import Store
+from knn_milter.store import Store, unpack
 
 _BATCH = 200
 
@@ -32,11 +32,12 @@ class Live:
         else:
             self._load(store)
 
-    def refresh(self) -> None:
+    def refresh(self, at_hand: Mapping[str, Message] | None = None) -> None:
+        """Take up new examples and models. Messages `at_hand`, by id, need not be read from the store."""
         if store := self._store:
             with self._lock:
                 head = store.head()
-                if head[:2] != self._base or not self._replay(store, self.classifier):
+                if head[:2] != self._base or not self._replay(store, self.classifier, at_hand or {}):
                     self._load(store)
 
     def _load(self, store: Store) -> None:
@@ -48,17 +49,19 @@ class Live:
         classifier = Classifier(self._config, generation, self._make_index)
         self.change = head.checkpoint
         self._replayed: set[str] = set()
-        self._replay(store, classifier, fresh=True)
+        self._replay(store, classifier, {}, fresh=True)
         self.classifier, self._base = classifier, head[:2]
 
-    def _replay(self, store: Store, classifier: Classifier, fresh: bool = False) -> bool:
+    def _replay(
+        self, store: Store, classifier: Classifier, at_hand: Mapping[str, Message], fresh: bool = False
+    ) -> bool:
         """False if an example has changed again: its first change can only be undone by starting afresh."""
         while changes := store.changes(self.change, _BATCH):
-            for change, name, example, raw in changes:
+            for change, name, example, copy in changes:
                 if name in self._replayed and not fresh:
                     return False
                 if example:
-                    classifier.learn(example, read_message(raw))
+                    classifier.learn(example, at_hand.get(name) or _unpacked(store, copy))
                     self._replayed.add(name)
                 else:
                     classifier.withdraw(name)
@@ -67,3 +70,8 @@ class Live:
             if len(changes) < _BATCH:
                 break
         return True
+
+
+def _unpacked(store: Store, copy: bytes) -> Message:
+    with store.explained():
+        return read_message(unpack(copy))

@@ -1,6 +1,7 @@
 """The milter's verdict on a message that comes without an envelope."""
 
 import argparse
+import gc
 from typing import TYPE_CHECKING, Any
 
 from knn_milter.config import Config
@@ -22,10 +23,10 @@ class Judge:
         from knn_milter.classify import Live  # after the arguments are parsed, so that --help is quick
 
         self.subject_tags, self._recipients = config.subject_tags, (recipient.lower(),) if recipient else ()
-        self.uses_gpu = config.engine.backend == "cuda"
         self._policy = Policy(config)
         with Store(config.state_dir, readonly=True) as store:
             self.classifier = Live(config, store).classifier
+        gc.freeze()  # or each full collection would walk all of Numba, and copy its pages into each child
 
     def __call__(self, message: Message) -> tuple["Evidence", Verdict]:
         evidence = self.classifier.weigh(message)

@@ -19,7 +19,7 @@ class Model:
     classifier: Literal["learned", "paper"] = setting(
         "learned",
         "`learned`, or `paper` for the far less accurate classifier of Smithrud, McElroy and Andonie: "
-        "63 attributes and Euclidean distance. A change takes effect at the next `maintain`.",
+        "63 attributes, Euclidean distance and no condensation. A change takes effect at the next `maintain`.",
     )
     k: int | None = setting(None, "Neighbours that vote. null: 15, or 3 for `paper`.", low=1, high=100)
     theta: float | None = setting(

@@ -25,8 +25,11 @@ def visit(config: Config, store: Store, move: bool) -> Outcome:
     name = f"{settings.host.lower()} {settings.user} {settings.inbox} {settings.junk}"
     with logged_in(settings) as account, remembered(config.state_dir, name) as memory:
         survey = Survey(account, memory, config)
-        # The moves go apart, so that they count as reports even during a large first import.
-        tallies = [learn(config, store, survey.examples(), address), learn(config, store, survey.moves, address)]
+        # Only a move is a report. Mail that merely lies in a folder is imported.
+        tallies = [
+            learn(config, store, survey.examples(), address, may_report=False),
+            learn(config, store, survey.moves, address),
+        ]
         memory.save()
         spam = _judge(config, store, account, memory, survey.inbox, address) if move else []
         if spam:

@@ -7,8 +7,8 @@ import numpy as np
 from knn_milter.model.weights import Floats
 
 _LOWEST = 0.0
-_SPREAD = 4.25  # the gap from typical ham to typical spam, in standard deviations of unfamiliar ham
-_TAIL = 0.1  # of the ham, to which a normal tail is fitted
+_SPREAD = 4.3  # the gap from typical ham to typical spam, in standard deviations of unfamiliar ham
+_TAIL = 0.02  # of the ham, to which a normal tail is fitted
 
 
 def choose_threshold(ham: Floats, spam: Floats, rate: float) -> float:
@@ -24,8 +24,8 @@ def choose_threshold(ham: Floats, spam: Floats, rate: float) -> float:
     slope, intercept = np.polyfit(quantiles, ham[:size], 1)
     deviations = -normal.inv_cdf(rate)
     # A tail drawn from little ham is wild, so it is held to a band: it may give up some spam, but not most.
-    least, most = np.quantile(spam, [min(25 / len(ham), 0.4), min(4 / np.sqrt(len(ham)), 0.6)])
-    past = max(min(max(intercept + slope * deviations, least), most), ham[int(len(ham) * rate)])
+    least, most = np.quantile(spam, [min((20 / len(ham)) ** 1.5, 0.4), min(4 / np.sqrt(len(ham)), 0.6)])
+    past = min(max(intercept + slope * deviations, least), max(most, ham[0]))
     future = np.median(ham) + (np.median(spam) - np.median(ham)) * deviations / _SPREAD
     return float(max(past, future, _LOWEST))
 

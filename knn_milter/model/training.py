@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from knn_milter.extract.features import Bounds
 from knn_milter.extract.tokens import BITS, TEXT_GRAMS, Ids
 from knn_milter.knn.jit import kernel
-from knn_milter.model.weights import AXES, ROWS, SOFTNESS, SQUARE, WEIGHT, Floats, idf_squared
+from knn_milter.model.weights import AXES, ROWS, SOFTNESS, SQUARE, WEIGHT, Floats, squared_value
 
 FOLDS = 7
 _LANES = FOLDS + 1
@@ -51,7 +51,7 @@ def _count(ids: Ids, spans: Bounds, folds: Numbers, trust: Floats, lanes: Floats
         total = lanes[row, SQUARE].sum()
         if total:
             for lane in range(_LANES):
-                lanes[row, SQUARE, lane] = idf_squared(
+                lanes[row, SQUARE, lane] = squared_value(
                     others[lane], (total - lanes[row, SQUARE, lane]) * (not pruned[row])
                 )
 

@@ -1,6 +1,6 @@
 """The learned space: a linear model for each family of features, whose margin is one axis.
 
-A feature's value is its inverse document frequency, and each family is scaled to unit length. Features that were never
+A feature is worth more the fewer examples hold it, and each family is scaled to unit length. Features that were never
 learned count for nothing, so that padding a message with nonsense does not dilute it.
 """
 
@@ -24,7 +24,7 @@ SOFTNESS = np.array([0.03, 0.03, 0.03, 0.03, 5])  # 1 / 2C of the squared hinge;
 WIDTH = 128
 
 # Fixed, because a blend that is fitted to one site's past trusts whichever family the next campaign will avoid.
-BLEND = np.array([1, 1, 0.5, 1, 0.2], np.float32) / np.float32(3.7)
+BLEND = np.array([0.28, 0.23, 0.15, 0.3, 0.04], np.float32)
 _AXES = len(AXES)
 _CAUTION = 0.3  # more softness between nights, when nothing checks a step against the other examples
 _AXIS_SCALE = 60.0
@@ -32,9 +32,9 @@ _SKETCH_SCALE = 127.0
 
 
 @kernel(inline="always")
-def idf_squared(examples: float, count: float) -> float:
-    """Damped for the rarest features, which are mostly noise."""
-    return np.log((examples + 2) / (count + 1)) ** 2 * count / (count + 3) if count > 0 else 0.0
+def squared_value(examples: float, count: float) -> float:
+    """From the inverse document frequency, damped for the rarest features, which are mostly noise."""
+    return np.log((examples + 2) / (count + 1)) ** 3 * count / (count + 12) if count > 0 else 0.0
 
 
 @kernel(inline="always", fastmath=True)
@@ -103,7 +103,7 @@ def update(table: Floats, counts: Counts, ids: Ids, bounds: Bounds, examples: in
             if count != PRUNED:
                 counts[feature, ALL], counts[feature, HAM] = count + 1, counts[feature, HAM] + (not spam)
                 if count < 16 or count & 7 == 0:  # a common feature's value hardly moves
-                    table[feature, SQUARE] = idf_squared(examples, count + 1)
+                    table[feature, SQUARE] = squared_value(examples, count + 1)
         margin, scale, _ = _sums(table, family)
         if sign * margin >= goal:
             continue

@@ -62,12 +62,13 @@ def start_afresh(config: Config, store: Store) -> None:
     store.publish(generation.to_bytes(), summary | {"rules": [], "rules_timed": False}, change, 1)
 
 
-def fold_in(config: Config, store: Store) -> None:
+def fold_in(config: Config, store: Store, live: Live | None = None) -> None:
     """Store the model with all later changes learned, so that no reader has to replay them."""
     head = store.head()
     if head.change > head.checkpoint:
         with progress("updating the model", head.change - head.checkpoint) as advance:
-            live = Live(config, store, advance=advance)
+            live = live or Live(config, store, advance=advance)
+            live.refresh()
         store.fold_in(live.classifier.learned().to_bytes(), live.change)
 
 

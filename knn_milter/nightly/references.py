@@ -30,7 +30,7 @@ def choose_references(
         return error
 
     allowed = measure(None, usable) * _TOLERANCE
-    if settings.form == "none" or usable.sum() <= _FEW:
+    if settings.form == "none" or config.model.classifier == "paper" or usable.sum() <= _FEW:
         return usable, tried
 
     vectors, spam = points.vectors[usable], points.spam[usable]

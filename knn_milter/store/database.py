@@ -3,7 +3,7 @@
 Format 1 has these databases. Numbers in keys are 8 bytes, big-endian.
 
     meta         name -> JSON: format, counts, change (the last), generation (in force), checkpoint (its change)
-    examples     id -> JSON: change, arrival, claims
+    examples     id -> JSON: latest change, first change, arrival, claims
     copies       id -> the bounded copy, in Zstandard
     changes      number -> id; only an example's latest change, which may be its removal
     summaries    generation -> JSON

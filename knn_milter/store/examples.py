@@ -15,23 +15,30 @@ from knn_milter.store.database import Database, Transaction, number_key
 
 Outcome = Literal["added", "flipped", "unchanged"]
 
-_local = threading.local()
+
+class _Codecs(threading.local):
+    """Making one costs as much as using it, and threads cannot share one."""
+
+    def __init__(self) -> None:
+        self.compress = zstandard.ZstdCompressor(1, write_checksum=True).compress
+        self.decompress = zstandard.ZstdDecompressor().decompress
+
+
+_codecs = _Codecs()
 
 
 def pack(message: Message) -> bytes:
-    if not hasattr(_local, "compress"):  # making one costs as much as using it, and threads cannot share it
-        _local.compress = zstandard.ZstdCompressor(1, write_checksum=True).compress
-    return _local.compress(message.raw)
+    return _codecs.compress(message.raw)
 
 
 def unpack(copy: bytes) -> bytes:
     """A stored copy as mail. Needs no store, so other processes can be handed the compressed form."""
-    return zstandard.decompress(copy)
+    return _codecs.decompress(copy)
 
 
 def _decoded(key: bytes, record: bytes) -> Example:
-    change, arrival, claims = json.loads(record)
-    return Example(key.hex(), change, arrival, tuple(map(Claim._make, claims)))
+    change, added, arrival, claims = json.loads(record)
+    return Example(key.hex(), change, arrival, tuple(map(Claim._make, claims)), added)
 
 
 def _find(txn: Transaction, key: bytes) -> Example | None:
@@ -54,7 +61,9 @@ class _Editor:
         self.txn.put("changes", number_key(self.change), key)
         if claims:
             self.counts[not claims[-1].spam] += 1
-            self.txn.put("examples", key, json.dumps([self.change, arrival, claims]).encode())
+            self.txn.put(
+                "examples", key, json.dumps([self.change, old.added if old else self.change, arrival, claims]).encode()
+            )
         else:
             self.txn.delete("examples", key)
             self.txn.delete("copies", key)
@@ -118,13 +127,13 @@ class Examples(Database):
             return read_message(unpack(copy)) if copy else None
 
     def changes(self, after: int, most: int) -> list[tuple[int, str, Example | None, bytes]]:
-        """Number, id, example and message of each later change. The example is None if it has gone."""
+        """Number, id, example and compressed copy of each later change. The example is None if it has gone."""
         found: list[tuple[int, str, Example | None, bytes]] = []
         with self.transaction() as txn:
             for number, key in itertools.islice(txn.items("changes", number_key(after + 1)), most):
                 change, example = int.from_bytes(number, "big"), _find(txn, key)
                 if example and example.change == change:
-                    found.append((change, example.id, example, unpack(txn.get("copies", key))))
+                    found.append((change, example.id, example, txn.get("copies", key)))
                 else:
                     found.append((change, key.hex(), None, b""))
         return found

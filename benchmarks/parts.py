@@ -1,0 +1,132 @@
+"""What each part of the classifier contributes, by leaving it out; and what condensing and pruning save.
+
+python -m benchmarks.parts INDEX [--protocol fifths|folds] [--only parts|feedback|condense]
+"""
+
+import argparse
+import contextlib
+import dataclasses
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+
+from benchmarks.accuracy import read_mail, splits_of
+from knn_milter import sources
+from knn_milter.classify import Classifier, Evidence
+from knn_milter.cli.output import print_table
+from knn_milter.config import Config
+from knn_milter.config.learning import Condense, Model, Nightly, Prune
+from knn_milter.extract.mime import read_content
+from knn_milter.extract.rules import RuleSet, load_rules
+from knn_milter.knn.vote import plain_vote
+from knn_milter.model.weights import AXES, BLEND
+from knn_milter.nightly import fit as fitting
+from knn_milter.report.evaluation import Corpus, Split, in_memory, run_feedback
+from knn_milter.report.metrics import misranked
+
+# So that a first block with very little spam is fitted too.
+BASE = Config(model=Model(min_examples=5))
+
+
+def percent(scores: Sequence[float], spam: Sequence[bool]) -> str:
+    return f"{100 * misranked(np.array(scores), np.array(spam)):.4f}"
+
+
+def weighed(config: Config, corpus: Corpus, splits: list[Split]) -> Iterator[tuple[Classifier, Evidence]]:
+    for learn, score in splits:
+        classifier = Classifier(config, fitting.fit(config, corpus.distinct(learn), corpus.fetch).generation)
+        yield from ((classifier, classifier.weigh(corpus.message(at))) for at in score)
+
+
+def margins(config: Config, corpus: Corpus, splits: list[Split]) -> list[float]:
+    return [evidence.margin for _, evidence in weighed(config, corpus, splits)]
+
+
+def parts(corpus: Corpus, splits: list[Split], spam: list[bool]) -> None:
+    columns: dict[str, list[float]] = {}
+    for classifier, each in weighed(BASE, corpus, splits):
+        row = {"everything": each.margin, "without the neighbours": each.prior}
+        row |= {f"without {name}": each.margin - BLEND[at] * each.axes[at] for at, name in enumerate(AXES)}
+        row["the neighbours alone"] = plain_vote(each.distances, each.rows, classifier.generation.labels, 0)
+        for name, value in row.items():
+            columns.setdefault(name, []).append(value)
+    with patch.object(fitting, "_OLDEST_TRUST", 1.0):
+        columns["without favouring recent mail"] = margins(BASE, corpus, splits)
+    paper = Config(model=dataclasses.replace(BASE.model, classifier="paper"))
+    columns["the paper's classifier"] = margins(paper, corpus, splits)
+    print_table(["classifier ", "1-AUC %"], [(name, percent(scores, spam)) for name, scores in columns.items()])
+
+
+def feedback(corpus: Corpus) -> None:
+    without: dict[str, Any] = {
+        "everything": contextlib.nullcontext(),
+        "without updates between nights": patch("knn_milter.model.weights.update", lambda *_: None),
+        "without near copies": patch("knn_milter.classify.classifier.deciding", lambda *_: (None, False)),
+    }
+    rows = []
+    for name, change in without.items():
+        with change:
+            results = run_feedback(
+                Config(), corpus, lambda known: fitting.fit(Config(), known, corpus.fetch).generation
+            )
+        wrong = [each.spam for each in results if each.spam != (each.verdict.verdict == "spam")]
+        scores, spam = [each.verdict.score for each in results], [each.spam for each in results]
+        rows.append((name, percent(scores, spam), wrong.count(False), wrong.count(True)))
+    print_table(["immediate feedback ", "1-AUC %", "ham flagged", "spam missed"], rows)
+
+
+def microseconds(function: Callable[[Any], object], inputs: Sequence[Any]) -> str:
+    def once() -> float:
+        start = time.process_time()
+        for each in inputs:
+            function(each)
+        return time.process_time() - start
+
+    return f"{1e6 * min(once() for _ in range(5)) / len(inputs):.1f}"
+
+
+def condense(corpus: Corpus, splits: list[Split], spam: list[bool]) -> None:
+    """Sizes and times are those of the last split."""
+    examples, messages = corpus.distinct(splits[-1][0]), [corpus.message(at) for at in splits[-1][1][:2000]]
+    rows = []
+    for form in ("none", "serial", "rounds"):
+        config = dataclasses.replace(BASE, nightly=Nightly(condense=Condense(form=form)))
+        accuracy, start = percent(margins(config, corpus, splits), spam), time.perf_counter()
+        generation = fitting.fit(config, examples, corpus.fetch).generation
+        seconds, size = time.perf_counter() - start, len(generation.references)
+        inline = microseconds(Classifier(config, generation).weigh, messages)
+        rows.append((form, size, f"{100 * size / len(examples):.1f}", accuracy, f"{seconds:.1f}", inline))
+    print_table(["condensation ", "references", "% of examples", "1-AUC %", "fit, s", "weighing, µs"], rows)
+
+    contents, rules, lines = list(map(read_content, messages)), load_rules(BASE.rules), []
+    for enabled in (False, True):
+        config = dataclasses.replace(BASE, nightly=Nightly(prune=Prune(enabled=enabled)))
+        retired = fitting.fit(config, examples, corpus.fetch, time_rules=True).generation.retired
+        inline = microseconds(RuleSet(rules, frozenset(retired)).match, contents)
+        lines.append((enabled, len(rules) - len(retired), inline))
+    print_table(["pruning ", "rules that run", "matching, µs"], lines)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("index", type=Path)
+    parser.add_argument("--protocol", choices=("fifths", "folds"), default="fifths")
+    parser.add_argument("--only", choices=("parts", "feedback", "condense"))
+    args = parser.parse_args()
+    corpus = in_memory((*next(sources.read(item)), spam) for item, spam in sources.read_index(args.index))
+    splits = splits_of(read_mail(args.index), args.protocol)
+    spam = [corpus.examples[at].spam for _, score in splits for at in score]
+    if args.only in (None, "parts"):
+        parts(corpus, splits, spam)
+    if args.only in (None, "feedback"):
+        feedback(corpus)
+    if args.only in (None, "condense"):
+        condense(corpus, splits, spam)
+
+
+if __name__ == "__main__":
+    main()

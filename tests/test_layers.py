@@ -1,0 +1,44 @@
+"""Each part of the package imports only from those below it, and each native library is imported in one place."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parents[1] / "knn_milter"
+LAYERS = """
+    __main__ cli imap learning backup sources milter nightly report policy classify store model extract knn
+    traffic parallel progress example config verdict errors __init__
+""".split()
+HOMES = {
+    "milter": "milter/libmilter.py",
+    "lmdb": "store/database.py",
+    "pyspark": "nightly/spark.py",
+    "hyperscan": "extract/rules/scanner.py",
+    "numba.cuda": "knn/gpu/toolkit.py",
+}
+
+
+def imports():
+    for path in sorted(PACKAGE.rglob("*.py")):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                yield from ((path.relative_to(PACKAGE), prefix + alias.name) for alias in node.names)
+            elif isinstance(node, ast.Call) and ast.unparse(node.func) == "importlib.import_module":
+                yield path.relative_to(PACKAGE), ast.unparse(node.args[0]).strip("'")
+
+
+def test_imports_point_down():
+    upward = []
+    for path, name in imports():
+        if name.startswith("knn_milter.") and (target := name.split(".")[1]) != "__version__":
+            if LAYERS.index(target) < LAYERS.index(path.parts[0].removesuffix(".py")):
+                upward.append(f"{path} imports {name}")
+    assert upward == []
+
+
+@pytest.mark.parametrize(("library", "home"), HOMES.items())
+def test_a_library_has_one_home(library, home):
+    users = {str(path) for path, name in imports() if f"{name}.".startswith(f"{library}.")}
+    assert users == {home}

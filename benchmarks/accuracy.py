@@ -108,7 +108,8 @@ def compare(args: argparse.Namespace, mail: Mail, splits: list[Split]) -> None:
         row = headline(np.array([score for score, _ in scored]), np.array([flag for _, flag in scored]), spam)
         rows.append([
             name, f"{row['one_minus_auc']:.4f}", f"{row['spam_missed_at_0.1_fp']:.1f}",
-            f"{row['ham_flagged']:.3f} ({row['false_positives']})", f"{row['spam_missed']:.1f} ({row['false_negatives']})",
+            f"{row['ham_flagged']:.3f} ({row['false_positives']})",
+            f"{row['spam_missed']:.1f} ({row['false_negatives']})",
         ])  # fmt: skip
     print_table(["filter ", "1-AUC %", "missed at 0.1% FP", "ham flagged %", "spam missed %"], rows)
 

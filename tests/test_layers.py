@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "knn_milter"
-LAYERS = """
-    __main__ cli imap learning backup sources milter nightly report policy classify store model extract knn
-    traffic parallel progress example config verdict errors __init__
-""".split()
+LAYERS = (
+    "__main__", "cli", "imap", "learning", "backup", "sources", "milter", "nightly", "report", "policy", "classify",
+    "store", "model", "extract", "knn", "traffic", "parallel", "progress", "example", "config", "verdict", "errors",
+    "__init__",
+)  # fmt: skip
 HOMES = {
     "milter": "milter/libmilter.py",
     "lmdb": "store/database.py",
@@ -32,9 +33,9 @@ def imports():
 def test_imports_point_down():
     upward = []
     for path, name in imports():
-        if name.startswith("knn_milter.") and (target := name.split(".")[1]) != "__version__":
-            if LAYERS.index(target) < LAYERS.index(path.parts[0].removesuffix(".py")):
-                upward.append(f"{path} imports {name}")
+        above = LAYERS[: LAYERS.index(path.parts[0].removesuffix(".py"))]
+        if name.startswith("knn_milter.") and name.split(".")[1] in above:
+            upward.append(f"{path} imports {name}")
     assert upward == []
 
 

@@ -91,11 +91,12 @@ class _Reader:
             return word
         try:
             value = _TRUTH[word] if kind is bool else kind(word)
-            if math.isfinite(value):
-                return value
+            is_valid = math.isfinite(value)
         except (KeyError, ValueError, OverflowError):
-            pass
-        self.fail(node, key, f"must be {_WANTED[kind]}, not {text!r}")
+            is_valid = False
+        if not is_valid:
+            self.fail(node, key, f"must be {_WANTED[kind]}, not {text!r}")
+        return value
 
     def entries(self, node: yaml.Node, key: str) -> Iterator[tuple[str, yaml.Node, yaml.Node]]:
         if _is_null(node):

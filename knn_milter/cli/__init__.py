@@ -5,6 +5,7 @@ NumPy and Numba take longer to load than `status` or one `learn` takes to run.
 """
 
 import argparse
+import gc
 import importlib
 import os
 import sys
@@ -53,6 +54,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here needs its threads, and they spin at start
+    gc.set_threshold(50_000, 20, 20)  # mail makes few cycles, and a full collection walks all of Numba
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     progress.shown = True
     try:

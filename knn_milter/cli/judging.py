@@ -1,7 +1,6 @@
 """The milter's verdict on a message that comes without an envelope."""
 
 import argparse
-import gc
 from typing import TYPE_CHECKING, Any
 
 from knn_milter.config import Config
@@ -26,7 +25,6 @@ class Judge:
         self._policy = Policy(config)
         with Store(config.state_dir, readonly=True) as store:
             self.classifier = Live(config, store).classifier
-        gc.freeze()  # or each full collection would walk all of Numba, and copy its pages into each child
 
     def __call__(self, message: Message) -> tuple["Evidence", Verdict]:
         evidence = self.classifier.weigh(message)

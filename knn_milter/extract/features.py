@@ -82,8 +82,9 @@ class Extractor:
         content = read_content(message, self._authserv_ids)
         rules = self._rules.match(content)
         values, bounds = np.empty(attributes.COUNT, np.float32), np.empty(tokens.FAMILIES + 1, np.int64)
+        head = content.head.replace(b'"', b"")  # Sendmail quotes some display names after the milter has run
         size = _extract(
-            *content[:6], attributes.header_measures(message, content), _rule_features(rules),
+            head, *content[1:6], attributes.header_measures(message, content), _rule_features(rules),
             self._keywords, self._seen, self._work, values, bounds,
         )  # fmt: skip
         return Features(content, rules, values, self._out[:size].copy(), bounds)

@@ -1,6 +1,6 @@
 """The bounded copy of a message that is stored and judged, and its id.
 
-Delivery adds headers, perhaps a subject tag, and other line ends. None of that changes the id or the features, so
+Delivery adds headers, perhaps a subject tag, quotes round a name, and other line ends. None of that changes the id or the features, so
 that a copy from a mailbox teaches the model exactly what the milter saw.
 """
 
@@ -37,7 +37,7 @@ class Message:
 
     @property
     def id(self) -> str:
-        identity = b"\n".join([self.first.get(name, b"") for name in IDENTITY_FIELDS]).translate(None, b" ")
+        identity = b"\n".join([self.first.get(name, b"") for name in IDENTITY_FIELDS]).translate(None, b' "')
         return hashlib.sha256(identity + self.body).hexdigest()[:32]
 
     @property

@@ -28,6 +28,7 @@ _TOP_FIELDS = (*CONTENT_FIELDS, *IDENTITY_FIELDS, b"reply-to")
 _IN_HEAD = rb"[ \t]|(?!--)[!-9;-~]{1,200}+[ \t]{0,20}+:"
 _HEAD_END = re.compile(rb"\n(?!%b)" % _IN_HEAD)
 _PART_HEAD_END = re.compile(rb"\n(?!%b|From )" % _IN_HEAD)  # a forwarded message may start with its mbox line
+_ESCAPED_FROM = re.compile(rb"\n>++From ")
 _TYPE = re.compile(rb"\"?([\w.+-]{1,60}/[\w.+-]{1,100})")
 
 
@@ -156,6 +157,8 @@ class Splitter:
 
     def _end_body(self, section: _Section) -> None:
         body = self._window.close()
+        if b">From " in body:  # an mbox escapes such lines, and its copy must be the same message
+            body = _ESCAPED_FROM.sub(b"\nFrom ", body)
         kind, fields, parent, is_text = section
         if len(self.parts) < KEPT_PARTS:
             self.kept += self._delimiter, self._part_head, body

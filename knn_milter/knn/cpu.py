@@ -88,7 +88,7 @@ def _search_by_sorting(references: np.ndarray, queries: np.ndarray, distances: n
         distances[number] = every[rows[number]]
 
 
-@kernel
+@kernel(nogil=True)
 def _measure(references: np.ndarray, query: np.ndarray, distances: np.ndarray) -> None:
     for row in range(len(references)):
         total = 0

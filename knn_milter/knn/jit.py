@@ -32,10 +32,13 @@ def kernel(function: F, /) -> F: ...
 @overload
 def kernel(**options: Any) -> Callable[[F], F]: ...
 def kernel(function: Any = None, /, **options: Any) -> Any:
-    """Compile on first use: serial, without the GIL, with NumPy's arithmetic errors, cached. Options go to `njit`."""
+    """Compile on first use: serial, with NumPy's arithmetic errors, cached. Options go to `njit`.
+
+    Ask for `nogil` only where threads share long work. In the milter, giving up the GIL costs more than a kernel.
+    """
 
     def decorate(function: Any) -> Any:
-        compiled = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
+        compiled = numba.njit(**{"error_model": "numpy", **options})(function)
         if isinstance(compiled, Dispatcher):  # NUMBA_DISABLE_JIT leaves a plain function
             vars(compiled)["_cache"] = _DiskCache(function, options)
         return compiled

@@ -44,7 +44,7 @@ class _Party(NamedTuple):
     chosen: np.ndarray  # those that its heads do not turn away
 
 
-@kernel
+@kernel(nogil=True)
 def search(layout: Layout, queries: np.ndarray, distances: np.ndarray, rows: np.ndarray) -> None:
     """Fill in the results for queries of the stored width, which must come in order of position."""
     k = distances.shape[1]

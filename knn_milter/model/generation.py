@@ -1,6 +1,7 @@
 """One generation of the model, and its stored form: a line of JSON, then the arrays, all in Zstandard."""
 
 import dataclasses
+import io
 import json
 from dataclasses import dataclass, field
 from typing import Any
@@ -53,15 +54,16 @@ class Generation:
 
     @classmethod
     def from_bytes(cls, stored: bytes) -> "Generation":
-        content = zstandard.decompress(stored)
-        at = content.index(b"\n") + 1
-        generation = cls()
-        for name, value in json.loads(content[:at]).items():
-            empty = getattr(generation, name)
-            if isinstance(empty, np.ndarray):
-                array = np.frombuffer(content, empty.dtype, int(np.prod(value)), at)
-                value, at = array.reshape(value).copy(), at + array.nbytes
-            setattr(generation, name, tuple(value) if isinstance(value, list) else value)
+        generation, stream = cls(), zstandard.ZstdDecompressor().stream_reader(stored)
+        with io.BufferedReader(stream) as content:  # type: ignore[type-var]
+            for name, value in json.loads(content.readline()).items():
+                empty = getattr(generation, name)
+                if isinstance(empty, np.ndarray):
+                    value = np.empty(value, empty.dtype)
+                    if content.readinto(value.reshape(-1).view(np.uint8).data) != value.nbytes:
+                        raise zstandard.ZstdError("the model is cut short")
+                setattr(generation, name, tuple(value) if isinstance(value, list) else value)
+            content.read()  # the checksum comes last
         return generation
 
 

@@ -39,7 +39,7 @@ def _lane_sums(lanes: Floats, column: int, ids: Ids, out: Floats) -> None:
     out[0], out[1], out[2], out[3], out[4], out[5], out[6], out[7] = a, b, c, d, e, f, g, h
 
 
-@kernel(fastmath=True)
+@kernel(fastmath=True, nogil=True)
 def _count(ids: Ids, spans: Bounds, folds: Numbers, trust: Floats, lanes: Floats, pruned: Flags) -> None:
     sizes = np.zeros(_LANES)
     for example in np.flatnonzero(trust):
@@ -56,7 +56,7 @@ def _count(ids: Ids, spans: Bounds, folds: Numbers, trust: Floats, lanes: Floats
                 )
 
 
-@kernel(fastmath=True)
+@kernel(fastmath=True, nogil=True)
 def _descend(
     ids: Ids, spans: Bounds, spam: Flags, folds: Numbers, softness: Floats, orders: Numbers, lanes: Floats, axis: Floats
 ) -> None:
@@ -93,7 +93,7 @@ def _descend(
         axis[example] = sums[folds[example]] * scales[example, folds[example]]
 
 
-@kernel
+@kernel(nogil=True)
 def _familiarity(ids: Ids, spans: Bounds, folds: Numbers, lanes: Floats, out: Floats) -> None:
     for example in range(len(out)):
         known = 1

@@ -75,9 +75,7 @@ def test_a_delivered_tagged_copy_has_the_id_and_score_of_the_original(mta, milte
         b"Subject: caf\xe9\n",
         b"Subject: =?utf-8?q?caf=C3=A9?=\n",
     ]
-    # Sendmail puts quotes round some display names after the milter has run, which makes another message.
-    unchanged = [raw for raw in SPAM[:9] + HAM[:9] if not re.search(rb"(?m)^From: [^\"<]*[.'][^<\n]*<", raw)]
-    originals = [*unchanged, *(note(subject, GTUBE) for subject in subjects)]
+    originals = [*SPAM[:9], *HAM[:9], *(note(subject, GTUBE) for subject in subjects)]
     copies = [mta.deliver(raw, recipients=TAGGED) for raw in originals]
     assert sum(b"Subject: [Junk?]" in copy for copy in copies) >= 10
     results = [(result["id"], result["score"]) for result in checked(milter, tmp_path, originals + copies)]

@@ -33,7 +33,11 @@ class Live:
             self._load(store)
 
     def refresh(self, at_hand: Mapping[str, Message] | None = None) -> None:
-        """Take up new examples and models. Messages `at_hand`, by id, need not be read from the store."""
+        """Take up new examples and models.
+
+        An import passes the messages that it has `at_hand`, by id. It stores the model afterwards, so it need not agree
+        with other readers, and learns a flipped one again rather than start afresh.
+        """
         if store := self._store:
             with self._lock:
                 head = store.head()
@@ -58,7 +62,7 @@ class Live:
         """False if an example has changed again: its first change can only be undone by starting afresh."""
         while changes := store.changes(self.change, _BATCH):
             for change, name, example, copy in changes:
-                if name in self._replayed and not fresh:
+                if name in self._replayed and not fresh and name not in at_hand:
                     return False
                 if example:
                     classifier.learn(example, at_hand.get(name) or _unpacked(store, copy))

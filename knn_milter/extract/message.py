@@ -1,7 +1,7 @@
 """The bounded copy of a message that is stored and judged, and its id.
 
-Delivery adds headers, perhaps a subject tag, quotes round a name, and other line ends. None of that changes the id or the features, so
-that a copy from a mailbox teaches the model exactly what the milter saw.
+Delivery adds headers, perhaps a subject tag, quotes round a name, and other line ends. None of that changes the id or
+the features, so that a copy from a mailbox teaches the model exactly what the milter saw.
 """
 
 import hashlib

@@ -64,7 +64,7 @@ def parts(corpus: Corpus, splits: list[Split], spam: list[bool]) -> None:
 def feedback(corpus: Corpus) -> None:
     without: dict[str, Any] = {
         "everything": contextlib.nullcontext(),
-        "without updates between nights": patch("knn_milter.model.weights.update", lambda *_: None),
+        "without updates between nights": patch("knn_milter.model.weights.update", lambda *_: 0.0),
         "without near copies": patch("knn_milter.classify.classifier.deciding", lambda *_: (None, False)),
     }
     rows = []

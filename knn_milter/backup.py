@@ -15,6 +15,8 @@ _SUFFIX = ".claims"
 def export(store: Store, folder: Path) -> int:
     """Returns the number of examples. The index is written last, so an export that has one is whole."""
     _, examples = store.snapshot()
+    if not examples:
+        raise UserError(f"there are no examples in {store.path}; is state_dir right?")
     lines, claims = [], []
     umask = os.umask(0o077)
     try:

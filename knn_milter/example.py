@@ -14,7 +14,7 @@ class Example(NamedTuple):
     id: str
     change: int  # the number of its latest change in the store
     arrival: float
-    claims: tuple[Claim, ...]  # at most one for each user, oldest first
+    claims: tuple[Claim, ...]  # oldest first; a user's latest of each label, so that a flip can be undone
     added: int = 0  # the number of the change that stored it
 
     @property
@@ -24,6 +24,12 @@ class Example(NamedTuple):
     @property
     def learned(self) -> float:
         return self.claims[-1].at
+
+    @property
+    def reports(self) -> list[Claim]:
+        """Those that are their users' last word."""
+        last = {claim.user: claim for claim in self.claims}
+        return [claim for claim in self.claims if claim.is_report and last[claim.user] is claim]
 
     @property
     def is_correction(self) -> bool:

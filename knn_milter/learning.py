@@ -19,7 +19,7 @@ MOST_REPORTS = 200  # changes in one call; more than that are an import
 _BATCH = 2000  # messages in a transaction
 _BATCH_BYTES = 32 << 20
 _MOST_UNFOLDED = 1000  # single reports that each reader may have to replay
-_SMALL_MODEL = 2000  # examples: up to here, growth by a quarter is worth a refit before the night
+_FEW = 1000  # examples of a class: up to here, growth by a quarter is worth a refit before the night
 
 Lesson = tuple[Message, bool, Sequence[Claim]]  # True is spam; the claims are those of an export
 
@@ -43,15 +43,19 @@ def learn_claims(
     """As `learn`, but a message from an export keeps the claims that it comes with."""
     mail, user, now = iter(mail), user.lower(), time.time()
     first = list(itertools.islice(mail, MOST_REPORTS + 1))
-    are_reports = may_report and len(first) <= MOST_REPORTS
-    counts: Counter[str] = Counter()
+    claim, is_single = Claim(user, False, now, may_report and len(first) <= MOST_REPORTS), len(first) == 1
+    own = [claim], [claim._replace(spam=True)]
+    outcomes: Counter[str] = Counter()
     changed: list[str] = []
-    live, is_small = None, _fitted_on(store) < _SMALL_MODEL
+    live, growth = None, _Growth(store)
     for batch in _batches(itertools.chain(first, mail)):
-        added = store.add((message, claims or [Claim(user, spam, now, are_reports)]) for message, spam, claims in batch)
-        counts.update(outcome for _, outcome in added)
-        changed += [name for name, outcome in added if outcome != "unchanged"][: MOST_REPORTS + 1 - len(changed)]
-        if len(changed) > MOST_REPORTS and not is_small:  # the model takes an import in while it is at hand
+        added = store.add(((message, claims or own[spam]) for message, spam, claims in batch), is_single and may_report)
+        for (name, outcome), (_, spam, _) in zip(added, batch, strict=True):
+            outcomes[outcome] += 1
+            if outcome != "unchanged":
+                changed.append(name)
+                growth.add(spam)
+        if len(changed) > MOST_REPORTS and not growth.wants_refit():  # the model takes an import in while it is at hand
             from knn_milter.classify import Live
 
             live = live or Live(config, store)
@@ -60,11 +64,32 @@ def learn_claims(
     def as_report(example: Example) -> list[Claim]:
         return [claim._replace(is_report=True) if claim.at == now else claim for claim in example.claims]
 
-    if may_report and not are_reports and len(changed) <= MOST_REPORTS:  # a big folder with a few newcomers
+    if may_report and len(changed) <= MOST_REPORTS < len(first):  # a big folder with a few newcomers
         store.revise(changed, as_report)
-    with contextlib.suppress(Busy):  # readers replay the changes meanwhile
-        _settle(config, store, live, is_single=len(first) == 1)
-    return Tally(counts["added"], counts["flipped"], counts["unchanged"])
+    with contextlib.suppress(Busy):  # one report does not wait; readers replay it
+        _settle(config, store, live, bool(changed) and not is_single and growth.wants_refit(), is_single)
+    return Tally(outcomes["added"], outcomes["flipped"], outcomes["unchanged"])
+
+
+class _Growth:
+    """Whether new examples are too many, or too one-sided, for the model to take in step by step."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, summary = store, store.summary() or {"spam": 0, "examples": 0}
+        self._fitted = summary["spam"], summary["examples"] - summary["spam"]
+        self._is_rolled_back = any(each["generation"] > store.head().generation for each in store.summaries())
+        self._longest = [max(count // 10, MOST_REPORTS) for count in reversed(store.counts())]
+        self._last, self._run, self._is_one_sided = False, 0, False
+
+    def add(self, spam: bool) -> None:
+        self._last, self._run = spam, self._run + 1 if spam == self._last else 1
+        self._is_one_sided |= self._run > self._longest[spam]
+
+    def wants_refit(self) -> bool:
+        has_outgrown = any(
+            then < _FEW and now > 1.25 * then for then, now in zip(self._fitted, self._store.counts(), strict=True)
+        )
+        return (has_outgrown or self._is_one_sided) and not self._is_rolled_back
 
 
 def _batches(mail: Iterable[Lesson]) -> Iterator[list[Lesson]]:
@@ -88,15 +113,16 @@ def _can_fit(config: Config, store: Store) -> bool:
     return min(store.counts()) >= config.model.min_examples
 
 
-def _settle(config: Config, store: Store, live: "Live | None", is_single: bool) -> None:
-    head, fitted = store.head(), _fitted_on(store)
-    has_outgrown = not is_single and fitted < _SMALL_MODEL and sum(store.counts()) > 1.25 * fitted
-    should_fit = (has_outgrown or not fitted) and _can_fit(config, store)
-    if should_fit or head.change - head.checkpoint > (_MOST_UNFOLDED if is_single else MOST_REPORTS):
-        with store.modelling():
+def _settle(config: Config, store: Store, live: "Live | None", wants_refit: bool, is_single: bool) -> None:
+    def should_fit() -> bool:
+        return (wants_refit or not _fitted_on(store)) and _can_fit(config, store)
+
+    head = store.head()
+    if should_fit() or head.change - head.checkpoint > (_MOST_UNFOLDED if is_single else MOST_REPORTS):
+        with store.modelling(wait=not is_single):
             from knn_milter.nightly import job
 
-            if should_fit:
+            if should_fit():
                 job.refit(config, store)
             else:
                 job.fold_in(config, store, live)
@@ -107,10 +133,17 @@ def forget(config: Config, store: Store, ids: Iterable[str], drops: Callable[[Cl
     changed = store.revise(ids, lambda example: [claim for claim in example.claims if not drops(claim)])
     if not changed:
         return changed
-    with store.modelling(wait=True):
-        # The stored weights hold an example that was there at the checkpoint, even if it has changed since.
-        if min(example.added for example in changed) <= store.head().checkpoint:
+    with store.modelling():
+        earliest, summary = min(example.added for example in changed), store.summary()
+        if earliest <= store.head().checkpoint:  # the stored weights hold it
             from knn_milter.nightly import job
 
-            (job.refit if _can_fit(config, store) else job.start_afresh)(config, store)
+            if summary:
+                store.roll_back(summary["generation"])  # to its weights as they were fitted
+            if not _can_fit(config, store):
+                job.start_afresh(config, store)
+            elif not summary or earliest <= summary["change"]:
+                job.refit(config, store)
+            else:
+                job.fold_in(config, store)
     return changed

@@ -167,7 +167,10 @@ class Classifier:
             _, vectors, prior, _ = self._place(features)
             generation.examples += 1
             goal = _REPORT_GOAL if example.is_correction else _IMPORT_GOAL
-            weights.update(generation.table, generation.counts, *features[-2:], generation.examples, example.spam, goal)
+            run = max(sign * generation.run, 0.0)
+            tables = generation.table, generation.counts
+            moved = weights.update(*tables, features.ids, features.bounds, generation.examples, example.spam, goal, run)
+            generation.run = sign * (run + moved)
             wanted = generation.paper or example.is_correction or sign * prior < _LEARNED_WELL
             if wanted and len(self._index) < self._most_references:
                 self._rows_of[example.id][0].append(len(self._index))
@@ -175,11 +178,12 @@ class Classifier:
                 self._labels.append(sign)
                 self._names.append(example.id.encode())
                 self._index.add(vectors)
-            for claim in example.claims:
-                if claim.is_report:
-                    self._rows_of[example.id][1].append(len(self._reports.rows))
-                    pairs, sender = features.ids[features.bounds[PAIRS] :], address(message.header(b"from"))
-                    self._reports.add(example.id, pairs, sender, claim)
+            # A step may not put a mistake right, so until the next fit even an imported one has its near copies follow.
+            was_wrong = generation.trained and (prior >= generation.threshold) != example.spam
+            for claim in example.reports or example.claims[-1:] * was_wrong:
+                self._rows_of[example.id][1].append(len(self._reports.rows))
+                pairs, sender = features.ids[features.bounds[PAIRS] :], address(message.header(b"from"))
+                self._reports.add(example.id, pairs, sender, claim)
 
     def withdraw(self, name: str) -> None:
         """Stop counting an example as a reference and as a report. Only a refit takes it out of the weights."""

@@ -5,8 +5,10 @@ NumPy and Numba take longer to load than `status` or one `learn` takes to run.
 """
 
 import argparse
+import errno
 import gc
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -55,6 +57,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here needs its threads, and they spin at start
     gc.set_threshold(50_000, 20, 20)  # mail makes few cycles, and a full collection walks all of Numba
+    sys.stdout = sys.stdout or io.TextIOWrapper(io.BytesIO())  # it is None if the caller closed it
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     progress.shown = True
     try:
@@ -66,9 +69,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return status
     except UserError as error:
         complain(error)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+    except OSError as error:
+        if error.errno in (errno.EPIPE, errno.ENOSPC):  # or Python would try the rest of the output again at exit
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        if error.errno == errno.EPIPE:
+            return 141
+        complain(error)
     except KeyboardInterrupt:
         return 130
     except Exception:  # Python would exit 1, which `check` uses for spam

@@ -64,6 +64,8 @@ def run(args: argparse.Namespace, config: Config) -> int:
         raise UserError("nothing to check: give a SOURCE or --index FILE (- is standard input)")
     items = sources.find(args.sources) + [item for item, _ in (sources.read_index(args.index) if args.index else ())]
     judge, status = Judge(config, args.user), 0
+    if not (args.json or judge.classifier.generation.trained):
+        complain(f"there is no trained model in {config.state_dir}, so next to nothing is flagged")
     mapper = map_here if judge.classifier.uses_gpu else map_forked  # CUDA does not survive a fork
     with progress("checking", 0 if sys.stdout.isatty() else len(items)) as advance:
         for checked in mapper(_check, (judge, _as_json if args.json else _as_text), batches(items, _BATCH)):

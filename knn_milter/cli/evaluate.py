@@ -39,6 +39,8 @@ def run(args: argparse.Namespace, config: Config) -> int:
 def _print(figures: dict[str, Any]) -> None:
     low, high = figures["one_minus_auc_interval"]
     print("{spam} spam and {ham} ham scored by {protocol}; {unsure} were unsure.".format(**figures))
+    if figures["untrained"]:
+        print(f"{figures['untrained']} met an untrained model, since too few examples of a class were left to learn.")
     print(f"1-AUC        {figures['one_minus_auc']:.4f}% (95% interval {low:.4f} to {high:.4f})")
     print(f"spam missed  {figures['spam_missed_at_0.1_fp']:.2f}% at 0.1% false positives")
     print(

@@ -1,4 +1,5 @@
 import argparse
+import contextlib
 import dataclasses
 import json
 import sys
@@ -22,7 +23,10 @@ def run(args: argparse.Namespace, config: Config) -> int:
 
     if args.engine:
         config = dataclasses.replace(config, nightly=dataclasses.replace(config.nightly, engine=args.engine))
-    with Store(config.state_dir) as store, store.modelling():
+    with Store(config.state_dir, readonly=args.dry_run) as store, contextlib.ExitStack() as locks:
+        if not args.dry_run:
+            locks.enter_context(store.maintaining())
+            locks.enter_context(store.modelling())
         (spam, ham), least = store.counts(), config.model.min_examples
         if min(spam, ham) < least:  # a new site's timer should not fail every night
             why = f"a model takes {least} examples of each class, and there are {spam} spam and {ham} ham"

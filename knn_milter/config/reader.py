@@ -7,6 +7,7 @@ where a truth value is wanted, and `1e-9` is a number.
 import dataclasses
 import difflib
 import math
+import os.path
 import types
 import typing
 from collections.abc import Iterable, Iterator
@@ -80,9 +81,10 @@ class _Reader:
             return text
         word = text.strip().lower()
         if kind is Path:
-            if not word:
-                self.fail(node, key, "must be a path")
-            return self.path.absolute().parent / Path(text).expanduser()
+            path = os.path.expanduser(text)
+            if not word or _is_null(node) or path.startswith("~"):
+                self.fail(node, key, f"must be a path, not {text!r}")
+            return self.path.absolute().parent / path
         if typing.get_origin(kind) is Literal:
             choices = typing.get_args(kind)
             if word not in choices:

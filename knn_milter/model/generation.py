@@ -32,6 +32,7 @@ class Generation:
     threshold: float = 3.0  # theta, as a margin
     unfamiliar: float = 0.0  # text is unfamiliar if less than this share of it is known
     examples: int = 0
+    run: float = 0.0  # how far the latest examples, all of one class, have moved the weights; negative for ham
     keywords: tuple[str, ...] = ()
     retired: tuple[str, ...] = ()
     table: Floats = _zeros(np.float32, ROWS, 2)
@@ -55,7 +56,7 @@ class Generation:
     @classmethod
     def from_bytes(cls, stored: bytes) -> "Generation":
         generation, stream = cls(), zstandard.ZstdDecompressor().stream_reader(stored)
-        with io.BufferedReader(stream) as content:  # type: ignore[type-var]
+        with io.BufferedReader(stream) as content:
             for name, value in json.loads(content.readline()).items():
                 empty = getattr(generation, name)
                 if isinstance(empty, np.ndarray):

@@ -43,6 +43,10 @@ def name_key(name: bytes) -> int:
     return zlib.crc32(name)
 
 
+def _user_key(user: str) -> int:
+    return name_key(user.encode(errors="surrogatepass"))
+
+
 @kernel
 def sign(pairs: Ids, common: NDArray[np.bool_], signature: Signature) -> None:
     signature[:] = _EMPTY
@@ -100,7 +104,7 @@ def _search(
 def report_row(name: str, pairs: Ids, common: NDArray[np.bool_], sender: int, claim: Claim) -> tuple[Any, ...]:
     signature = np.empty(BINS, np.uint16)
     sign(pairs, common, signature)
-    return signature, sender, name_key(claim.user.encode()), 1 if claim.spam else -1, name.encode()
+    return signature, sender, _user_key(claim.user), 1 if claim.spam else -1, name.encode()
 
 
 class Reports:
@@ -142,7 +146,7 @@ class Reports:
 
 def deciding(matches: list[Match], user: str) -> tuple[Match | None, bool]:
     """The report that a message for this user follows, and whether it is the user's own."""
-    key = name_key(user.encode())
+    key = _user_key(user)
     own = [match for match in matches if user and match.user == key]
     disputed = own and any(match.user != key and match.spam != own[0].spam for match in matches)
     for candidates, is_own in ((own, True), (matches, False)):

@@ -27,6 +27,7 @@ WIDTH = 128
 BLEND = np.array([0.28, 0.23, 0.15, 0.3, 0.04], np.float32)
 _AXES = len(AXES)
 _CAUTION = 0.3  # more softness between nights, when nothing checks a step against the other examples
+_RUN = 1.0
 _AXIS_SCALE = 60.0
 _SKETCH_SCALE = 127.0
 
@@ -89,13 +90,18 @@ def project(table: Floats, ids: Ids, bounds: Bounds, axes: Floats, vectors: Vect
 
 
 @kernel(fastmath=True)
-def update(table: Floats, counts: Counts, ids: Ids, bounds: Bounds, examples: int, spam: bool, goal: float) -> None:
+def update(
+    table: Floats, counts: Counts, ids: Ids, bounds: Bounds, examples: int, spam: bool, goal: float, run: float
+) -> float:
     """Learn one more example, the last of `examples`, moving each axis that falls short towards the margin `goal`.
+
+    Returns how far the blend moved. `run` is the sum of that since the last example of the other class: steps shrink
+    as it grows, since with nothing pushing back they would carry both classes across theta.
 
     Users report the spam that was missed, not the ham that was delivered. So spam hardly moves the features that ham
     holds too, or a run of reports would drag all similar ham over theta.
     """
-    sign = 1.0 if spam else -1.0
+    sign, pace, moved = 1.0 if spam else -1.0, np.exp(-run / _RUN), 0.0
     for axis in range(_AXES):
         family = ids[bounds[axis] : bounds[axis + 1]]
         for feature in family:
@@ -111,6 +117,8 @@ def update(table: Floats, counts: Counts, ids: Ids, bounds: Bounds, examples: in
         for at, feature in enumerate(family):
             shares[at] = table[feature, SQUARE] / np.sqrt(1 + counts[feature, HAM] * spam)
             reach += shares[at] * scale * scale
-        move = np.float32(sign * scale * (goal - sign * margin) / (reach + SOFTNESS[axis] + _CAUTION))
+        step = pace * (goal - sign * margin) / (reach + SOFTNESS[axis] + _CAUTION)
+        move, moved = np.float32(sign * scale * step), moved + BLEND[axis] * step * reach
         for at, feature in enumerate(family):
             table[feature, WEIGHT] += move * shares[at]
+    return moved

@@ -95,6 +95,7 @@ def fit(
         "published": time.time(),
         "classifier": config.model.classifier,
         "examples": len(examples),
+        "spam": int(points.spam.sum()),
         "doubtful_labels": int((~usable).sum()),
         "references": len(generation.references),
         "theta": to_vote(generation.threshold),
@@ -191,6 +192,5 @@ def _reports(generation: Generation, examples: Sequence[Example], data: Extracte
     return [
         (claim.at, report_row(example.id, data.ids[start:end], generation.common, int(sender), claim))
         for example, (start, end), sender in zip(examples, data.bounds[:, PAIRS:].tolist(), data.senders, strict=True)
-        for claim in example.claims
-        if claim.is_report
+        for claim in example.reports
     ]

@@ -30,7 +30,7 @@ def gain_of_values(values: NDArray[np.int64], spam: NDArray[np.bool_]) -> float:
 
 
 def _normalised(values: Reals) -> Reals:
-    span = np.ptp(values)
+    span = np.ptp(values) if len(values) else 0
     return (values - values.min()) / span if span else np.zeros_like(values)
 
 

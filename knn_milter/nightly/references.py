@@ -30,15 +30,19 @@ def choose_references(
         return error
 
     allowed = measure(None, usable) * _TOLERANCE
-    if settings.form == "none" or config.model.classifier == "paper" or usable.sum() <= _FEW:
+    if (
+        settings.form == "none"
+        or config.model.classifier == "paper"
+        or usable.sum() <= min(_FEW, settings.max_references)
+    ):
         return usable, tried
 
     vectors, spam = points.vectors[usable], points.spam[usable]
     most = min(settings.max_references, max(int(len(spam) * settings.max_share), _FEW))
     seeds = np.zeros(len(spam), np.bool_)
-    seeds[np.flatnonzero(corrections[usable])[:most]] = True
+    seeds[np.flatnonzero(corrections[usable])[: most // 2]] = True
     for label in (False, True):
-        seeds[random.permutation(np.flatnonzero(spam == label))[: settings.seeds]] = True
+        seeds[random.permutation(np.flatnonzero(spam == label))[: min(settings.seeds, most // 4)]] = True
     k, sets = config.model.neighbours, []
     search = Kept(vectors[:0], np.empty(0), k, config.engine.backend, config.engine.devices)
     for alpha in settings.last_alphas:

@@ -45,6 +45,7 @@ def figures(corpus: Corpus, results: Sequence[Result]) -> dict[str, Any]:
     worst = [at for at in np.argsort(-scores) if flagged[at] and not spam[at]][:_WORST]
     worst += [at for at in np.argsort(scores) if spam[at] and not flagged[at]][:_WORST]
     return headline(scores, flagged, spam) | {
+        "untrained": sum(result.verdict.reason == "untrained" for result in results),
         "unsure": sum(result.verdict.verdict == "unsure" for result in results),
         "theta": float(np.median([result.verdict.theta for result in results])),
         "by_theta": [{"theta": theta} | errors(votes >= theta, spam) for theta in THETAS],

@@ -77,8 +77,8 @@ class Examples(Database):
             yield editor
             txn.set_meta(counts=editor.counts, change=editor.change)
 
-    def add(self, mail: Iterable[tuple[Message, Sequence[Claim]]]) -> list[tuple[str, Outcome]]:
-        """Store each message with its claims, which replace any earlier ones by the same users."""
+    def add(self, mail: Iterable[tuple[Message, Sequence[Claim]]], insist: bool = False) -> list[tuple[str, Outcome]]:
+        """Store each message with its claims. A user's repeated claim counts only if they `insist`."""
         outcomes: list[tuple[str, Outcome]] = []
         with self._editing() as editor:
             for message, claims in mail:
@@ -89,7 +89,7 @@ class Examples(Database):
                     editor.write(key, None, message.arrival(), claims)
                     outcomes.append((key.hex(), "added"))
                     continue
-                merged = _merged(old.claims, claims)
+                merged = _merged(old.claims, claims, insist)
                 if merged != old.claims:
                     editor.write(key, old, old.arrival, merged)
                 outcomes.append((old.id, "unchanged" if merged[-1].spam == old.spam else "flipped"))
@@ -139,12 +139,16 @@ class Examples(Database):
         return found
 
 
-def _merged(old: tuple[Claim, ...], new: Sequence[Claim]) -> tuple[Claim, ...]:
+def _merged(old: tuple[Claim, ...], new: Sequence[Claim], insist: bool) -> tuple[Claim, ...]:
+    if len(new) > 1 and set(new) <= set(old):  # an export, read back into its own store
+        return old
     for claim in new:
-        earlier = next((other for other in old if other.user == claim.user), None)
-        repeats = earlier is not None and earlier.spam == claim.spam
-        # Importing a folder again must not overrule what others have reported since.
-        if earlier and repeats and (not claim.is_report or (earlier.is_report and old[-1].spam == claim.spam)):
-            continue
-        old = (*(other for other in old if other is not earlier), claim)
+        last = next((other for other in reversed(old) if other.user == claim.user), None)
+        if last and last.spam == claim.spam:
+            if not insist:  # importing a folder again must not overrule what others have reported since
+                continue
+            if old[-1].spam == claim.spam:
+                old = tuple(other._replace(is_report=True) if other is last else other for other in old)
+                continue
+        old = (*(other for other in old if other[:2] != claim[:2]), claim)
     return old

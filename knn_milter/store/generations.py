@@ -31,14 +31,19 @@ def _summaries(txn: Transaction) -> list[dict[str, Any]]:
 
 
 class Generations(Database):
+    def modelling(self, wait: bool = True) -> contextlib.AbstractContextManager[None]:
+        """Hold this to publish, fold in or roll back. It keeps no one from storing examples or reading."""
+        return self._lock("model.lock", wait)
+
+    def maintaining(self) -> contextlib.AbstractContextManager[None]:
+        return self._lock("maintain.lock", wait=False)
+
     @contextlib.contextmanager
-    def modelling(self, wait: bool = False) -> Iterator[None]:
-        """Hold this to publish, fold in or roll back. It keeps no one from learning or reading."""
-        path = self.path / "maintain.lock"
+    def _lock(self, name: str, wait: bool) -> Iterator[None]:
         with contextlib.ExitStack() as stack:
             with self.explained():
-                create_file(path)
-                file = stack.enter_context(path.open("rb+"))
+                create_file(self.path / name)
+                file = stack.enter_context((self.path / name).open("rb+"))
             try:
                 fcntl.lockf(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))  # children do not inherit this kind
             except (BlockingIOError, PermissionError):
@@ -71,14 +76,16 @@ class Generations(Database):
         with self.transaction(write=True) as txn:
             kept = _summaries(txn)
             generation = kept[-1]["generation"] + 1 if kept else 1
-            kept.append(summary | {"generation": generation, "change": change})
-            for old in kept[:-keep]:
+            kept.append({"interim": False} | summary | {"generation": generation, "change": change})
+            # The refits that `learn` and `forget` make go first, so that they do not crowd out the nightly ones.
+            by_worth = sorted(kept[:-2], key=lambda old: not old["interim"]) + kept[-2:]
+            for old in by_worth[:-keep]:
                 txn.delete("models", number_key(old["generation"]))
                 txn.delete("summaries", number_key(old["generation"]))
             txn.put("models", number_key(generation), model)
             txn.put("summaries", number_key(generation), json.dumps(kept[-1]).encode())
             _put_in_force(txn, kept[-1])
-            needed = number_key(min(summary["change"] for summary in kept[-keep:]))
+            needed = number_key(min(summary["change"] for summary in by_worth[-keep:]))
             for number in [number for number, _ in txn.items("changes") if number <= needed]:
                 txn.delete("changes", number)
         return generation

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import shlex
 import subprocess
 import termios
 
@@ -126,3 +127,9 @@ def test_help_loads_nothing_heavy(site, command):
     python, *words = site.command(command, "--help")
     done = subprocess.run([python, "-X", "importtime", *words], capture_output=True, text=True, check=True)
     assert done.stdout.startswith("usage: knn-milter") and "llvmlite" not in done.stderr
+
+
+def test_a_closed_or_full_output_is_not_taken_for_spam(trained):
+    command = shlex.join(trained.command("check", *trained.files(samples(False, 1))))
+    closed, full = (subprocess.run(f"{command} {to}", shell=True, capture_output=True) for to in (">&-", ">/dev/full"))
+    assert (closed.returncode, full.returncode) == (0, 2) and full.stderr.count(b"\n") == 1

@@ -1,6 +1,8 @@
 """What `learn` and `forget` do to verdicts."""
 
 import subprocess
+import time
+from datetime import datetime
 
 import pytest
 
@@ -144,7 +146,7 @@ def test_importing_a_folder_again_keeps_a_later_report(trained):
 def test_an_import_into_a_big_model_counts_without_a_refit(site):
     site.train(1100, 1100)
     assert not any(site.flagged([PITCH]))
-    site.learn([*copies_of(PITCH), *samples(True, 300, seed=2)], samples(False, 300, seed=2))
+    site.learn([*copies_of(PITCH), *samples(True, 150, seed=2)], samples(False, 150, seed=2))
     assert site.flagged([PITCH]) == [True] and site.generation() == 1
 
 
@@ -170,3 +172,52 @@ def test_the_date_is_no_feature(trained):
     dates = ("Mon, 3 Jan 2005 10:00:00 +0100", "Thu, 24 Dec 2026 23:59:11 +0100")
     first, second = trained.check([letter("a", "some words", headers=f"Date: {date}\n") for date in dates])
     assert first["score"] == second["score"] and first["id"] != second["id"]
+
+
+@pytest.mark.parametrize("spam", [True, False])
+def test_an_import_of_one_class_refits_a_big_model(site, spam):
+    site.train(1100, 1100)
+    site.run("learn", "--spam" if spam else "--ham", *site.files(samples(spam, 500, seed=2)))
+    assert site.generation() == 2
+    assert sum(site.flagged(samples(True, 100, seed=1))) > 95 and not any(site.flagged(samples(False, 100, seed=1)))
+
+
+def test_a_run_of_one_class_moves_the_weights_less_and_less(trained):
+    probe = letter("minutes", "some ordinary words about the weather")
+    scores = [trained.check([probe])[0]["score"]]
+    for start in (0, 30, 60):
+        for number in range(start, start + 30):
+            text = " ".join(f"{word}{chr(97 + number % 26)}{chr(97 + number // 26)}" for word in ("fox", "owl", "elk"))
+            trained.learn([], [letter(text, text, f"a@{number}.test", f"X-{number}: {text}\n")])
+        scores.append(trained.check([probe])[0]["score"])
+    assert abs(scores[3] - scores[2]) < abs(scores[1] - scores[0]) / 2
+
+
+def test_learning_a_small_folder_again_changes_nothing(trained):
+    folder = samples(False, 50)
+    trained.learn(folder[:1], [], "--user", "a@example.com")
+    since = datetime.now().isoformat()
+    trained.learn([], folder)
+    trained.run("forget", "--since", since)
+    assert trained.counts() == (301, 299)
+
+
+def test_forgetting_a_flip_restores_the_label(trained):
+    since = datetime.now().isoformat()
+    trained.learn([], samples(True, 1))
+    trained.run("forget", "--since", since)
+    assert trained.counts() == (300, 300) and trained.flagged(samples(True, 1)) == [True]
+
+
+def test_a_user_name_that_is_not_utf_8_does_no_harm(trained):
+    trained.learn([PITCH], [], "--user", "j\udcfcrgen@example.com")
+    trained.run("maintain")
+    assert trained.flagged([PITCH]) == [True]
+
+
+def test_two_first_imports_at_once_leave_a_model(site):
+    indexes = site.index(spam=samples(True, 600)), site.index(ham=samples(False, 100))
+    with subprocess.Popen(site.command("learn", "--index", indexes[0])):
+        time.sleep(0.3)
+        subprocess.run(site.command("learn", "--index", indexes[1]), check=True)
+    assert site.json("status")["model"]["trained"]

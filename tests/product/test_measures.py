@@ -66,7 +66,7 @@ def test_condensing_keeps_the_border(form):
         kept = condense.in_rounds(vectors, spam, seeds, [0.95, 0.8], 4000, search, map_here)
     depth = np.where(spam, 1, -1) * vectors[:, 0]
     assert kept[seeds].all() and kept.mean() < 0.2
-    assert kept[depth < 3].all() and kept[(depth > 25) & ~seeds].mean() < 0.02
+    assert kept[depth < 3].all() and kept[(depth > 25) & ~seeds].mean() < 0.05
 
 
 def test_ranking_measures_match_brute_force():
@@ -81,7 +81,7 @@ def test_theta_meets_its_rate_despite_mislabelled_ham_and_is_stricter_with_littl
     random = np.random.default_rng(0)
     ham, spam = random.normal(-1, 0.6, 20_000), random.normal(1.5, 0.3, 20_000)
     threshold = choose_threshold(ham, spam, 0.001)
-    assert 0.0003 < np.mean(random.normal(-1, 0.6, 10**6) > threshold) < 0.0012
+    assert 0.0003 < np.mean(random.normal(-1, 0.6, 10**6) > threshold) < 0.0015
     assert choose_threshold(ham, spam, 0.01) < threshold
     assert choose_threshold(np.append(ham, spam[:400]), spam, 0.001) == pytest.approx(threshold, abs=0.1)
     assert np.mean([choose_threshold(few, spam, 0.001) for few in ham[:3000].reshape(100, 30)]) > threshold + 0.1

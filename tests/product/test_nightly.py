@@ -5,9 +5,11 @@ import time
 import numpy as np
 import pytest
 
-from knn_milter.config.learning import Retention
+from knn_milter.config import Config
+from knn_milter.config.learning import Nightly, Retention
 from knn_milter.example import Claim, Example
 from knn_milter.extract.message import read_message
+from knn_milter.extract.rules import load_rules
 from knn_milter.learning import learn
 from knn_milter.model.generation import Generation
 from knn_milter.nightly import job
@@ -91,8 +93,11 @@ def test_a_worse_model_stays_out_unless_forced_and_can_be_rolled_back(site):
     site.configure(nightly={"prune": {"drop_gain": 0.9}})
     done = site.attempt("maintain", "--quiet")
     assert "not published" in done.err and site.generation() == 1
+    site.run("forget", *site.files(samples(True, 1)))
+    assert site.generation() == 1
     site.run("maintain", "--force")
-    assert site.generation() == 2 and not all(site.flagged(samples(True, 20, seed=1)))
+    assert site.generation() == 2
+    assert site.flagged(samples(True, 20, seed=1) + samples(False, 20, seed=1)) != [True] * 20 + [False] * 20
     report = letter("late", "a report that came after both of the fits had been made and published")
     site.learn([report])
     site.run("rollback")
@@ -123,7 +128,7 @@ def test_what_is_learned_during_a_run_counts(trained, monkeypatch):
 
 
 def test_a_second_run_exits_with_a_clear_message(trained):
-    with Store(trained.state) as store, store.modelling():
+    with Store(trained.state) as store, store.maintaining():
         done = subprocess.run(trained.command("maintain"), capture_output=True, text=True)
     assert done.returncode == 2 and "already maintaining" in done.stderr
 
@@ -135,7 +140,7 @@ def test_retention_drops_the_old_and_corrections_last():
         return Example(str(number), number, number, (Claim("", number % 2 == 0, now - age_days * 86400, is_report),))
 
     examples = [example(0, 99, True), example(1, 0, True), *map(example, range(2, 104)), example(104, 99)]
-    dropped = job.expire(Retention(max_examples=100, max_age_days=30), examples)
+    dropped = job.expire(Config(nightly=Nightly(retention=Retention(max_examples=100, max_age_days=30))), examples)
     assert sorted(int(each.id) for each in dropped) == [2, 3, 4, 5, 104]
 
 
@@ -160,3 +165,23 @@ def test_without_spark_or_java_the_error_says_what_to_install(trained, monkeypat
     assert "default-jre-headless" in trained.attempt("maintain", "--engine", "spark").err
     monkeypatch.setitem(sys.modules, "pyspark", None)
     assert "[spark]" in trained.attempt("maintain", "--engine", "spark").err
+
+
+def test_age_does_not_empty_a_class():
+    examples = [Example(str(n), n, n, (Claim("", n < 300, time.time() if n < 300 else 0, False),)) for n in range(1500)]
+    assert len(job.expire(Config(), examples)) == 200
+
+
+def test_refits_between_nights_keep_a_rollback_and_the_nightly_generations(trained):
+    trained.run("maintain")
+    for path in trained.files(samples(True, 4)):
+        trained.run("forget", path)
+    assert trained.json("status")["generations"] == [2, 4, 5, 6]
+    trained.run("rollback", 2)
+    trained.learn([], samples(False, 400, seed=2))
+    assert trained.generation() == 2
+
+
+def test_it_works_without_any_rule(trained):
+    trained.configure(rules={"disabled": [rule.name for rule in load_rules(Config().rules)]})
+    assert trained.json("maintain")["rules"] == [] and all(trained.flagged(samples(True, 10, seed=1)))

@@ -29,7 +29,7 @@ def test_the_store_behaves_as_a_dictionary(tmp_path, seed):
             else:
                 outcome = {None: "added", spam: "unchanged", not spam: "flipped"}[expected.get(message.id)]
                 claim = Claim(generator.choice("ab"), spam, step, True)
-                assert store.add([(message, [claim])]) == [(message.id, outcome)]
+                assert store.add([(message, [claim])], insist=True) == [(message.id, outcome)]
                 expected[message.id] = spam
             assert {example.id: example.spam for example in store.snapshot()[1]} == expected
             assert {name: example.spam for _, name, example, _ in store.changes(0, 999) if example} == expected

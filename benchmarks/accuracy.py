@@ -1,6 +1,6 @@
 """Accuracy on any index, through the commands that a site runs, beside bogofilter and Rspamd.
 
-python -m benchmarks.accuracy INDEX [--protocol fifths|folds] [--peers] [--flip 0.02] [--campaign [SPAM_INDEX]]
+python -m benchmarks.accuracy INDEX [--protocol fifths|folds] [--peers | --flip 0.02 | --small | --campaign]
 """
 
 import argparse
@@ -13,6 +13,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -27,7 +28,6 @@ from knn_milter.report.figures import headline
 Mail = list[tuple[Path, bool]]
 Scored = list[tuple[float, bool]]
 
-_REPORTS = 50
 _COPIES = 5
 
 
@@ -114,6 +114,23 @@ def compare(args: argparse.Namespace, mail: Mail, splits: list[Split]) -> None:
     print_table(["filter ", "1-AUC %", "missed at 0.1% FP", "ham flagged %", "spam missed %"], rows)
 
 
+def small_sites(config: Path | None, mail: Mail) -> None:
+    """Learn a few examples, drawn at random five times, and check 3,000 other messages."""
+    generator, rows = random.Random(0), []
+    for sizes in ((30, 30), (30, 600), (600, 30), (200, 200)):
+        counts: Counter[tuple[bool, bool]] = Counter()
+        for _ in range(5):
+            shuffled = generator.sample(mail, len(mail))
+            spam, ham = ([each for each in shuffled[3000:] if each[1] == label] for label in (True, False))
+            with new_site(config) as site:
+                site.train(spam[: sizes[0]] + ham[: sizes[1]])
+                scored = site.check([path for path, _ in shuffled[:3000]])
+            counts.update((label, flagged) for (_, label), (_, flagged) in zip(shuffled, scored, strict=False))
+        wrong = (counts[label, not label] / (counts[label, False] + counts[label, True]) for label in (False, True))
+        rows.append([*sizes, *(f"{100 * share:.2f}" for share in wrong)])
+    print_table(["spam", "ham", "ham flagged %", "spam missed %"], rows)
+
+
 def campaign(args: argparse.Namespace, mail: Mail, split: Split) -> None:
     """Report missed spam once each, and see what becomes of changed copies and of unseen ham."""
     unseen = [mail[at] for at in split[1]]
@@ -122,7 +139,7 @@ def campaign(args: argparse.Namespace, mail: Mail, split: Split) -> None:
     with new_site(args.config) as site:
         site.train([mail[at] for at in split[0]])
         missed = [path for path, (_, flagged) in zip(spam, site.check(spam), strict=True) if not flagged]
-        missed, copies = random.Random(0).sample(missed, min(len(missed), _REPORTS)), []
+        missed, copies = random.Random(0).sample(missed, min(len(missed), args.reports)), []
         for seed, path in enumerate(missed * _COPIES):
             with contextlib.suppress(UnicodeError, email.errors.MessageError):  # the standard library cannot write it
                 (site.folder / f"{seed}.eml").write_bytes(changed_copy(path.read_bytes(), seed))
@@ -148,10 +165,14 @@ def main() -> None:
     parser.add_argument("--peers", action="store_true", help="also run bogofilter and Rspamd")
     parser.add_argument("--flip", type=float, default=0, metavar="SHARE", help="of the labels that are learned")
     parser.add_argument("--campaign", type=Path, nargs="?", const=Path(), metavar="SPAM_INDEX")
+    parser.add_argument("--reports", type=int, default=50, metavar="N", help="the most for --campaign")
+    parser.add_argument("--small", action="store_true", help="small and lopsided sites")
     args = parser.parse_args()
     mail = read_mail(args.index)
     splits = splits_of(mail, args.protocol)
-    if args.campaign is None:
+    if args.small:
+        small_sites(args.config, mail)
+    elif args.campaign is None:
         compare(args, mail, splits)
     else:
         campaign(args, mail, splits[-1])

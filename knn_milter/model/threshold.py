@@ -25,9 +25,9 @@ def choose_threshold(ham: Floats, spam: Floats, rate: float) -> float:
     deviations = -normal.inv_cdf(rate)
     # A tail drawn from little ham is wild, so it is held to a band: it may give up some spam, but not most.
     least, most = np.quantile(spam, [min((20 / len(ham)) ** 1.5, 0.4), min(4 / np.sqrt(len(ham)), 0.6)])
-    least = min(least, ham[0] + 0.75 * abs(least - ham[0]))  # and less, where the classes lie far apart
-    past = min(max(intercept + slope * deviations, least), max(most, ham[0]))
-    future = np.median(ham) + (np.median(spam) - np.median(ham)) * deviations / _SPREAD
+    gap = np.median(spam) - np.median(ham)
+    past = min(max(intercept + slope * deviations, least - gap / 20), max(most, ham[0]))
+    future = np.median(ham) + gap * deviations / _SPREAD
     return float(max(past, future, _LOWEST))
 
 

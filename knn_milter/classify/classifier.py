@@ -24,7 +24,7 @@ from knn_milter.model.generation import Generation, scaled
 from knn_milter.model.growing import Growing
 from knn_milter.model.margin import voted
 from knn_milter.model.reports import Match, Reports, deciding
-from knn_milter.model.scale import at_least, to_margin, to_score, to_vote
+from knn_milter.model.scale import at_least, at_most, to_margin, to_score, to_vote
 from knn_milter.model.weights import AXES, WIDTH, Floats, Vectors
 from knn_milter.verdict import Label, Verdict
 
@@ -32,6 +32,7 @@ IndexFactory = Callable[[Vectors], Any]
 
 _NEAR_MISS = 0.2  # this far below the threshold, a message is unsure
 _OVERWHELMING = 0.2  # this far above it, even an unfamiliar one is spam
+_PLAINLY_HAM = -0.5  # below this margin, even an unfamiliar one is ham
 _LEARNED_WELL = 0.5  # an imported example with a better margin makes no reference
 _REPORT_GOAL, _IMPORT_GOAL = 0.5, 0.9  # margins; a report needs less, since its near copies follow it
 _GTUBE_LEAD = 10.0
@@ -127,16 +128,16 @@ class Classifier:
         doubt = threshold - _NEAR_MISS
         if not generation.trained:
             threshold, doubt, reason = 1.0, 0.5, "untrained"
-            margin = -at_least(-margin, -threshold)
-        elif evidence.familiar < generation.unfamiliar and -_LEARNED_WELL < margin < threshold + _OVERWHELMING:
-            margin, doubt, reason = -at_least(-margin, -threshold), -_LEARNED_WELL, "unfamiliar"
+            margin = at_most(margin, threshold)
+        elif evidence.familiar < generation.unfamiliar and _PLAINLY_HAM < margin < threshold + _OVERWHELMING:
+            margin, doubt, reason = at_most(margin, threshold), _PLAINLY_HAM, "unfamiliar"
 
         report, is_own = deciding(evidence.reports, user) if evidence.reports else (None, False)
         if report and (is_own or self._is_plausible(report, evidence)):
             if report.spam and margin < threshold:
                 margin, reason = at_least(margin, threshold), "near-copy"
             elif not report.spam and margin >= doubt:
-                margin, reason = -at_least(-margin, -doubt), "near-copy"
+                margin, reason = at_most(margin, doubt), "near-copy"
         if GTUBE in evidence.rules:
             margin, reason = threshold + _GTUBE_LEAD, "gtube"
         label: Label = "spam" if margin >= threshold else "unsure" if margin >= doubt else "ham"

@@ -34,3 +34,7 @@ def at_least(margin: float, floor: float) -> float:
     """`margin` if it is well above `floor`; otherwise just above `floor`, keeping the order of margins."""
     knee = 0.05
     return margin if margin >= floor + knee else floor + knee * knee / (2 * knee + floor - margin)
+
+
+def at_most(margin: float, ceiling: float) -> float:
+    return -at_least(-margin, -ceiling)

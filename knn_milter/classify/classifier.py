@@ -168,7 +168,7 @@ class Classifier:
             _, vectors, prior, _ = self._place(features)
             generation.examples += 1
             goal = _REPORT_GOAL if example.is_correction else _IMPORT_GOAL
-            run = max(sign * generation.run, 0.0)
+            run = max(sign * generation.run, 0.0) if generation.trained else 0.0  # there is no theta to cross yet
             tables = generation.table, generation.counts
             moved = weights.update(*tables, features.ids, features.bounds, generation.examples, example.spam, goal, run)
             generation.run = sign * (run + moved)

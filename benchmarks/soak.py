@@ -18,6 +18,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from benchmarks.peers import go_offline
 from tests.milter import faults
 from tests.milter.load import Load
 from tests.samples import samples
@@ -132,6 +133,7 @@ def main() -> int:
     args = parser.parse_args()
     if os.geteuid():
         parser.error("Postfix must be started by root")
+    go_offline()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "disk").mkdir()

@@ -20,11 +20,12 @@ import argparse
 import contextlib
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks import peers, speed_commands, speed_milter
 from benchmarks.speed_commands import Trained
-from benchmarks.speed_mail import Site, sites, write_index
+from benchmarks.speed_mail import Site, Workload, sites, write_index
 from benchmarks.speed_measure import Row, command_for, figure, print_table, say, timed
 from knn_milter.errors import UserError
 from knn_milter.parallel import cores
@@ -66,10 +67,16 @@ def _parts(site: Site, wanted: set[str], args: argparse.Namespace) -> Parts:
         yield "learn", speed_commands.learn(stores, own, args.bulk)
         yield "single", speed_commands.single(stores, own)
         if "stages" in wanted:
-            from benchmarks.speed_stages import stages
+            # In another process: with Numba loaded here, the next milter would share its pages and seem smaller.
+            with ProcessPoolExecutor(1) as apart:
+                for workload in site.workloads:
+                    yield "stages", iter(apart.submit(_stages, stores.ours, workload, args.messages // 4).result())
 
-            for workload in site.workloads:
-                yield "stages", stages(stores.ours, workload, args.messages // 4)
+
+def _stages(state: Path, workload: Workload, count: int) -> list[Row]:
+    from benchmarks.speed_stages import stages
+
+    return list(stages(state, workload, count))
 
 
 def _measure(found: list[Site], args: argparse.Namespace, rows: dict[str, list[Row]]) -> None:

@@ -7,7 +7,7 @@ import argparse
 import contextlib
 import dataclasses
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -15,6 +15,7 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.accuracy import read_mail, splits_of
+from benchmarks.speed_stages import microseconds
 from knn_milter import sources
 from knn_milter.classify import Classifier, Evidence
 from knn_milter.cli.output import print_table
@@ -79,16 +80,6 @@ def feedback(corpus: Corpus) -> None:
     print_table(["immediate feedback ", "1-AUC %", "ham flagged", "spam missed"], rows)
 
 
-def microseconds(function: Callable[[Any], object], inputs: Sequence[Any]) -> str:
-    def once() -> float:
-        start = time.process_time()
-        for each in inputs:
-            function(each)
-        return time.process_time() - start
-
-    return f"{1e6 * min(once() for _ in range(5)) / len(inputs):.1f}"
-
-
 def condense(corpus: Corpus, splits: list[Split], spam: list[bool]) -> None:
     """Sizes and times are those of the last split."""
     examples, messages = corpus.distinct(splits[-1][0]), [corpus.message(at) for at in splits[-1][1][:2000]]
@@ -98,7 +89,7 @@ def condense(corpus: Corpus, splits: list[Split], spam: list[bool]) -> None:
         accuracy, start = percent(margins(config, corpus, splits), spam), time.perf_counter()
         generation = fitting.fit(config, examples, corpus.fetch).generation
         seconds, size = time.perf_counter() - start, len(generation.references)
-        inline = microseconds(Classifier(config, generation).weigh, messages)
+        inline = f"{microseconds(Classifier(config, generation).weigh, messages, 5):.1f}"
         rows.append((form, size, f"{100 * size / len(examples):.1f}", accuracy, f"{seconds:.1f}", inline))
     print_table(["condensation ", "references", "% of examples", "1-AUC %", "fit, s", "weighing, µs"], rows)
 
@@ -106,7 +97,7 @@ def condense(corpus: Corpus, splits: list[Split], spam: list[bool]) -> None:
     for enabled in (False, True):
         config = dataclasses.replace(BASE, nightly=Nightly(prune=Prune(enabled=enabled)))
         retired = fitting.fit(config, examples, corpus.fetch, time_rules=True).generation.retired
-        inline = microseconds(RuleSet(rules, frozenset(retired)).match, contents)
+        inline = f"{microseconds(RuleSet(rules, frozenset(retired)).match, contents, 5):.1f}"
         lines.append((enabled, len(rules) - len(retired), inline))
     print_table(["pruning ", "rules that run", "matching, µs"], lines)
 

@@ -20,10 +20,8 @@ from knn_milter.extract.rules import RuleSet, load_rules
 from knn_milter.milter.headers import for_verdict
 from knn_milter.policy import Policy
 
-_PASSES = 3
 
-
-def _cost(step: Callable[[Any], object], inputs: Sequence[Any]) -> float:
+def microseconds(step: Callable[[Any], object], inputs: Sequence[Any], passes: int = 3) -> float:
     """Microseconds a message, in the best pass."""
 
     def one_pass() -> float:
@@ -32,7 +30,7 @@ def _cost(step: Callable[[Any], object], inputs: Sequence[Any]) -> float:
             step(each)
         return time.thread_time() - started
 
-    return 1e6 * min(one_pass() for _ in range(_PASSES)) / len(inputs)
+    return 1e6 * min(one_pass() for _ in range(passes)) / len(inputs)
 
 
 def stages(state_dir: Path, workload: Workload, count: int) -> Iterator[Row]:
@@ -44,18 +42,18 @@ def stages(state_dir: Path, workload: Workload, count: int) -> Iterator[Row]:
     messages = [read_message(raw) for raw in mail]
     evidence, verdicts = zip(*map(judge, messages), strict=True)
 
-    text = _cost(read_content, messages)
-    rules = _cost(RuleSet(recipe.rules, recipe.retired).match, [each.content for each in evidence])
-    extraction = _cost(Extractor(recipe).extract, messages)
+    text = microseconds(read_content, messages)
+    rules = microseconds(RuleSet(recipe.rules, recipe.retired).match, [each.content for each in evidence])
+    extraction = microseconds(Extractor(recipe).extract, messages)
     costs = {
-        "split into headers and parts": _cost(read_message, mail),
+        "split into headers and parts": microseconds(read_message, mail),
         "visible text": text,
         "rules": rules,
         "attributes and hashed features": extraction - text - rules,
-        "id, vector, neighbours and vote": _cost(classifier.weigh, messages) - extraction,
-        "verdict and policy": _cost(lambda each: policy.judge(classifier, each), evidence),
-        "verdict headers": _cost(lambda verdict: for_verdict(verdict, False), verdicts),
-        "all of them": _cost(lambda raw: for_verdict(judge(read_message(raw))[1], False), mail),
+        "id, vector, neighbours and vote": microseconds(classifier.weigh, messages) - extraction,
+        "verdict and policy": microseconds(lambda each: policy.judge(classifier, each), evidence),
+        "verdict headers": microseconds(lambda verdict: for_verdict(verdict, False), verdicts),
+        "all of them": microseconds(lambda raw: for_verdict(judge(read_message(raw))[1], False), mail),
     }
     for stage, cost in costs.items():
         yield Row(stage, workload.name, cost)

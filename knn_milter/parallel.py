@@ -14,7 +14,7 @@ _inherited: tuple[Callable[[Any, Any], Any], Any]
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0))
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:

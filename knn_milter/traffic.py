@@ -3,10 +3,11 @@
 import contextlib
 import json
 import math
-import os
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
+
+from knn_milter.files import create_shared
 
 FILE = "traffic.json"
 HOUR = 3600
@@ -41,11 +42,7 @@ def add_traffic(state_dir: Path, counts: Counter[Bucket]) -> None:
     draft = state_dir / f"{FILE}.new"
     draft.unlink(missing_ok=True)
     try:
-        with open(draft, "x", opener=lambda path, flags: os.open(path, flags, 0o660)) as file:
-            os.fchmod(file.fileno(), 0o660)
-            if os.geteuid() == 0:  # root's file would lock the service's own user out
-                folder = state_dir.stat()
-                os.fchown(file.fileno(), folder.st_uid, folder.st_gid)
+        with open(create_shared(draft), "w") as file:
             file.write(json.dumps(rows, separators=(",", ":")))
         draft.replace(state_dir / FILE)
     finally:

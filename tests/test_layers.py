@@ -8,8 +8,8 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "knn_milter"
 LAYERS = (
     "__main__", "cli", "imap", "learning", "backup", "sources", "milter", "nightly", "report", "policy", "classify",
-    "store", "model", "extract", "knn", "traffic", "parallel", "progress", "example", "config", "verdict", "errors",
-    "__init__",
+    "store", "model", "extract", "knn", "traffic", "files", "parallel", "progress", "example", "config", "verdict",
+    "errors", "__init__",
 )  # fmt: skip
 HOMES = {
     "milter": "milter/libmilter.py",

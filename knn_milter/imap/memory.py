@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from knn_milter.errors import UserError
+from knn_milter.files import create_shared
 
 Status = Literal[
     "new",  # in the inbox, and not yet reviewed
@@ -70,13 +71,7 @@ def remembered(state_dir: Path, account: str) -> Iterator[Memory]:
 
 
 def _create(path: Path) -> int:
-    """Like the store's files, it is open to the folder's group, whoever makes it."""
     try:
-        descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o660)
+        return create_shared(path)
     except FileExistsError:
         return os.open(path, os.O_RDWR | os.O_NOFOLLOW)
-    os.fchmod(descriptor, 0o660)
-    if os.geteuid() == 0:
-        folder = path.parent.stat()
-        os.fchown(descriptor, folder.st_uid, folder.st_gid)
-    return descriptor

@@ -1,6 +1,5 @@
 """The CPU back end: it keeps the references, and spreads a batch over threads."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,6 +8,7 @@ from knn_milter.knn import layout, scan
 from knn_milter.knn.arrays import WIDEST, Result, padded
 from knn_milter.knn.jit import kernel
 from knn_milter.knn.layout import Layout
+from knn_milter.parallel import cores
 
 _LARGEST_K = 2048  # the scan's insertions take time in proportion to k; past this a full sort is quicker
 _CHUNK = 8192  # queries in one kernel call: enough to find companions, few enough that Ctrl-C is heard
@@ -53,10 +53,6 @@ class CpuIndex:
         return distances, rows
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def _search_batch(
     laid_out: Layout, queries: np.ndarray, distances: np.ndarray, rows: np.ndarray, threads: int | None
 ) -> None:
@@ -66,7 +62,7 @@ def _search_batch(
         distances[chunk], rows[chunk] = found
 
     order = np.argsort(layout.positions(queries, laid_out.columns, laid_out.direction))
-    threads = max(1, min(threads or _cores(), len(queries), len(queries) * laid_out.size // _PAIRS_A_THREAD))
+    threads = max(1, min(threads or cores(), len(queries), len(queries) * laid_out.size // _PAIRS_A_THREAD))
     # Some positions are more crowded than others, so a thread takes several chunks where there are enough queries.
     size = min(_CHUNK, max(min(scan.PARTY, -(-len(queries) // threads)), len(queries) // (4 * threads)))
     chunks = [order[start : start + size] for start in range(0, len(order), size)]

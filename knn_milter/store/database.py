@@ -22,6 +22,7 @@ import lmdb
 import zstandard
 
 from knn_milter.errors import UserError
+from knn_milter.files import create_shared
 
 FORMAT = 1
 _MAP_BYTES = 1 << 38  # address space only: the file grows as needed
@@ -35,12 +36,9 @@ def number_key(number: int) -> bytes:
 
 
 def create_file(path: Path) -> None:
-    """Make an empty file for the folder's owner and group, whoever runs this and with whatever umask."""
-    with contextlib.suppress(FileExistsError), open(path, "xb", opener=lambda p, f: os.open(p, f, 0o660)) as file:
-        folder = path.parent.stat()
-        os.fchmod(file.fileno(), 0o660)
-        with contextlib.suppress(PermissionError):
-            os.fchown(file.fileno(), folder.st_uid if os.geteuid() == 0 else -1, folder.st_gid)
+    """Make an empty file, unless it exists."""
+    with contextlib.suppress(FileExistsError):
+        os.close(create_shared(path))
 
 
 class Transaction:

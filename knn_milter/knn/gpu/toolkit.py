@@ -1,6 +1,7 @@
 """Numba's CUDA target, and two machine instructions that it lacks, each with a twin in Python for the simulator."""
 
 import importlib
+import sys
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,13 @@ def upload(target: Any, source: np.ndarray) -> None:
 
 
 if SIMULATED:
+
+    def _shared_array(memory: Any, shape: Any, dtype: Any) -> Any:
+        """The simulator's own looks an array up and then makes it, so two threads of a block can each get their own."""
+        caller = sys._getframe(1)
+        return memory._allocations.setdefault((caller.f_code, caller.f_lineno), np.empty(shape, dtype))
+
+    importlib.import_module("numba.cuda.simulator.kernelapi").FakeCUDAShared.array = _shared_array
 
     def load16(words: Any, piece: int) -> Any:
         """The four int32 words of an array's numbered 16-byte piece, in one load through the read-only cache."""

@@ -51,5 +51,5 @@ def open_gpus(references: np.ndarray, devices: Sequence[int]) -> "GpuIndex":
         reason = " ".join(str(error).split())[:200].rstrip(":. ") or type(error).__name__
         raise UserError(
             f"the cuda back end cannot start ({reason}). It needs an NVIDIA GPU, its driver and"
-            " `pip install 'knn-milter[cuda]'`; without them, choose the back end auto or cpu"
+            " `pip install '.[cuda]'`; without them, choose the back end auto or cpu"
         ) from error

@@ -61,7 +61,7 @@ def _shown(part: Message) -> Iterator[Message]:
 
 def _letters(text: str) -> str:
     """Folded as ours is, and without spaces, which the standard library does not put between blocks of HTML."""
-    return "".join(folded(text.encode(errors="replace"))[0].decode().split())
+    return "".join(folded(text.encode(errors="replace"), False)[0].decode().split())
 
 
 def _skeleton(text: str) -> str:

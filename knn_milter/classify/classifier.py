@@ -16,7 +16,6 @@ from knn_milter.extract.features import Extractor, Features, Recipe
 from knn_milter.extract.headers import address
 from knn_milter.extract.message import Message
 from knn_milter.extract.rules import GTUBE, load_rules
-from knn_milter.extract.tokens import PAIRS
 from knn_milter.knn import Index
 from knn_milter.knn.vote import Integers
 from knn_milter.model import weights
@@ -100,7 +99,7 @@ class Classifier:
         margin = voted(self.generation.paper, prior, distances, rows, self._labels.rows)
         reports = []
         if len(self._reports.rows):
-            reports = self._reports.matches(features.ids[features.bounds[PAIRS] :], address(message.header(b"from")))
+            reports = self._reports.matches(self._extractor.pairs(features.content), address(message.header(b"from")))
         return Evidence(
             message.id,
             message,
@@ -183,7 +182,7 @@ class Classifier:
             was_wrong = generation.trained and (prior >= generation.threshold) != example.spam
             for claim in example.reports or example.claims[-1:] * was_wrong:
                 self._rows_of[example.id][1].append(len(self._reports.rows))
-                pairs, sender = features.ids[features.bounds[PAIRS] :], address(message.header(b"from"))
+                pairs, sender = self._extractor.pairs(features.content), address(message.header(b"from"))
                 self._reports.add(example.id, pairs, sender, claim)
 
     def withdraw(self, name: str) -> None:

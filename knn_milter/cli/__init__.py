@@ -5,6 +5,7 @@ NumPy and Numba take longer to load than `status` or one `learn` takes to run.
 """
 
 import argparse
+import atexit
 import errno
 import gc
 import importlib
@@ -57,6 +58,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here needs its threads, and they spin at start
     gc.set_threshold(50_000, 20, 20)  # mail makes few cycles, and a full collection walks all of Numba
+    atexit.register(gc.freeze)  # so would the last one
     sys.stdout = sys.stdout or io.TextIOWrapper(io.BytesIO())  # it is None if the caller closed it
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     progress.shown = True

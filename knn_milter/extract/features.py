@@ -1,6 +1,7 @@
 """Everything that the model is told about a message."""
 
 import functools
+import operator
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,19 +11,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knn_milter.extract import attributes, tokens
-from knn_milter.extract.attributes import Values, binned, fill
+from knn_milter.extract.attributes import Values, binned, count_keywords, fill
+from knn_milter.extract.bytewise import Bytes
 from knn_milter.extract.content import Content
-from knn_milter.extract.fold import Bytes
 from knn_milter.extract.message import Message
 from knn_milter.extract.mime import read_content
 from knn_milter.extract.rules import Rule, RuleSet
-from knn_milter.extract.tokens import Ids, hash_features
+from knn_milter.extract.tokens import PAIRS, RULES, Ids, distinct, hash_features, hash_pairs
 from knn_milter.knn.jit import kernel
 
 Bounds = NDArray[np.int64]
 
 _RESERVED = attributes.COUNT * attributes.BINS
 _MOST_RULES = 2000  # that count for one message
+_ABSENT, _measured = dict.fromkeys(attributes.HEADERS, b""), operator.itemgetter(*attributes.HEADERS)
 
 
 class Features(NamedTuple):
@@ -30,7 +32,7 @@ class Features(NamedTuple):
     rules: tuple[str, ...]
     attributes: Values
     ids: Ids
-    bounds: Bounds  # family f is ids[bounds[f] : bounds[f + 1]]
+    bounds: Bounds  # up to PAIRS, family f is ids[bounds[f] : bounds[f + 1]]
 
 
 @dataclass(frozen=True)
@@ -53,18 +55,19 @@ def _rule_features(names: Sequence[str]) -> Ids:
     return np.array([rule_feature(name) for name in names[:_MOST_RULES]], np.uint32)
 
 
-@kernel
+@kernel(_nrt=False)
 def _extract(
-    head: Bytes, subject: Bytes, text: Bytes, links: Bytes, attachments: Bytes, markup: Bytes,
-    measures: tuple[int, ...], rules: Ids, keywords: Bytes, seen: Bytes, work: Ids, values: Values, bounds: Bounds,
+    head: bytes, subject: bytes, text: bytes, links: bytes, attachments: bytes, markup: bytes, facts: int,
+    headers: tuple[bytes, ...], rules: Ids, keywords: Bytes, seen: Bytes, work: Ids, values: Values, bounds: Bounds,
 ) -> int:  # fmt: skip
-    out, scratch, findings = work[0], work[1], work[2]
-    fill(measures, subject, text, keywords, scratch, values)
+    out, scratch = work[0], work[1]
+    fill(headers, subject, text, attachments, markup, facts, seen, scratch, values)
+    first, last = hash_features(head, subject, text, links, attachments, markup, seen, scratch, out, bounds)
+    count_keywords(scratch[first:last], keywords, values)
     for at, rule in enumerate(rules):
-        findings[at] = rule
-    findings = findings[: binned(values, findings, len(rules))]
-    hash_features(head, subject, text, links, attachments, markup, findings, seen, scratch, out, bounds)
-    return bounds[-1]
+        scratch[at] = rule
+    bounds[PAIRS] = distinct(scratch[: binned(values, scratch, len(rules))], seen, out, bounds[RULES])
+    return bounds[PAIRS]
 
 
 class Extractor:
@@ -75,16 +78,21 @@ class Extractor:
         self._rules = RuleSet(recipe.rules, recipe.retired)
         self._keywords = attributes.keyword_table(recipe.keywords)
         self._seen = np.zeros(1 << tokens.BITS, np.uint8)
-        self._work = np.empty((3, tokens.MOST), np.uint32)
+        self._work = np.empty((2, tokens.MOST), np.uint32)
         self._out = self._work[0]
 
     def extract(self, message: Message) -> Features:
         content = read_content(message, self._authserv_ids)
         rules = self._rules.match(content)
-        values, bounds = np.empty(attributes.COUNT, np.float32), np.empty(tokens.FAMILIES + 1, np.int64)
-        head = content.head.replace(b'"', b"")  # Sendmail quotes some display names after the milter has run
+        values, bounds = np.empty(attributes.COUNT, np.float32), np.empty(PAIRS + 1, np.int64)
+        head, subject, text, links, attachments, markup, facts = content
         size = _extract(
-            head, *content[1:6], attributes.header_measures(message, content), _rule_features(rules),
-            self._keywords, self._seen, self._work, values, bounds,
+            head.replace(b'"', b""),  # Sendmail quotes some display names after the milter has run
+            subject, text, links, attachments, markup, facts, _measured(_ABSENT | message.first),
+            _rule_features(rules), self._keywords, self._seen, self._work, values, bounds,
         )  # fmt: skip
         return Features(content, rules, values, self._out[:size].copy(), bounds)
+
+    def pairs(self, content: Content) -> Ids:
+        """The last family, which only reports need."""
+        return self._out[: hash_pairs(content.subject, content.text, content.attachments, self._seen, self._out)].copy()

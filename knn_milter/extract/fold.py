@@ -1,18 +1,12 @@
 """Plain UTF-8 from text that was dressed up to get past a filter, leaving honest text in any script as it is."""
 
 import unicodedata
-from typing import Any, TypeAlias
 
 import numpy as np
 
+from knn_milter.extract.bytewise import Bytes, as_bytes, is_letter, signed
 from knn_milter.extract.content import Fact
-from knn_milter.knn.jit import kernel
-
-Bytes: TypeAlias = Any  # `bytes` or an array of uint8, which Numba reads alike
-signed: Any = np.int64  # mixing unsigned bytes with signed numbers would give floats
-
-# For the parts of a kernel. They allocate nothing, so they need no reference counts, and Python never calls them.
-helper = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+from knn_milter.knn.jit import helper, kernel
 
 _INVISIBLE, _LOOKALIKES = int(Fact.INVISIBLE_CHARACTERS), int(Fact.LOOKALIKES)
 # In the table, 0 keeps a character, an ASCII code replaces it, and _TWIN + code replaces it only in a Latin word.
@@ -40,12 +34,7 @@ def _table() -> Bytes:
     return table
 
 
-TABLE = _table()
-
-
-@kernel(inline="always")
-def is_letter(byte: int) -> bool:
-    return 97 <= (byte | 32) <= 122
+_TABLE = _table()
 
 
 @kernel(inline="always")
@@ -64,27 +53,23 @@ def _code_at(text: Bytes, at: int, end: int) -> tuple[int, int]:
 
 
 @helper
-def _in_latin_word(text: Bytes, at: int, end: int, table: Bytes, after_letter: bool) -> bool:
+def _in_latin_word(text: Bytes, at: int, end: int, after_letter: bool) -> bool:
     """Whether the look-alikes at `at` touch a Latin letter, with no other letter of their own script next to them."""
     for _ in range(24):
         if at >= end or text[at] < 128:
             return after_letter or (at < end and is_letter(text[at]))
         code, size = _code_at(text, at, end)
-        action = table[code] if code < len(table) else 0
+        action = _TABLE[code] if code < len(_TABLE) else 0
         if action < _TWIN and action != _DROP:
             return after_letter and not 0x370 <= code < 0x590
         at += size
     return False
 
 
-@kernel(_nrt=False)
-def fold(text: Bytes, end: int, table: Bytes, lines: bool, out: Bytes) -> tuple[int, int]:
-    """Write the folded `text[:end]` to `out`. Returns its length and the facts found.
-
-    A run of white space becomes one space, or one line end if it holds one and `lines` is set.
-    """
+@helper
+def _fold(text: Bytes, lines: bool, out: Bytes) -> tuple[int, int]:
     at = size = facts = 0
-    last, foreign = 10, False
+    end, last, foreign = len(text), 10, False
     while at < end:
         byte = signed(text[np.uint64(at)])
         if 32 <= byte < 128 or (byte == 10 and not lines):
@@ -100,9 +85,9 @@ def fold(text: Bytes, end: int, table: Bytes, lines: bool, out: Bytes) -> tuple[
             at += 1
         else:
             code, width = _code_at(text, at, end)
-            byte = table[code] if code < len(table) else _DROP if 0xE0000 <= code < 0xE01F0 else 0
+            byte = _TABLE[code] if code < len(_TABLE) else _DROP if 0xE0000 <= code < 0xE01F0 else 0
             if byte >= _TWIN:
-                latin = not foreign and _in_latin_word(text, at, end, table, is_letter(last))
+                latin = not foreign and _in_latin_word(text, at, end, is_letter(last))
                 byte = byte - _TWIN if latin else 0
                 facts |= _LOOKALIKES if latin else 0
             elif byte > 64 and not 0xFF00 <= code < 0xFFF0 and code > 0x2200:  # CJK text has full-width letters
@@ -133,10 +118,15 @@ def fold(text: Bytes, end: int, table: Bytes, lines: bool, out: Bytes) -> tuple[
     return size - (last == 32), facts
 
 
-def folded(text: bytes, lines: bool = False) -> tuple[bytes, int]:
+@kernel
+def folded(text: bytes, lines: bool) -> tuple[bytes, int]:
+    """The folded text, and the facts found.
+
+    A run of white space becomes one space, or one line end if it holds one and `lines` is set.
+    """
     out = np.empty(len(text), np.uint8)
-    size, facts = fold(text, len(text), TABLE, lines, out)
-    return out[:size].tobytes(), facts
+    size, facts = _fold(text, lines, out)
+    return as_bytes(out[:size]), facts
 
 
 def clipped(text: bytes, first: int, last: int = 0) -> bytes:

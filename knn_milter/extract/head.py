@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from knn_milter.extract.bytewise import Bytes, append, as_bytes, literal, signed, skip_to, spells
 from knn_milter.extract.content import Fact
 from knn_milter.extract.decoding import decoded
 from knn_milter.extract.fields import CLIP_MARK
-from knn_milter.extract.fold import Bytes, clipped, folded, helper, signed
+from knn_milter.extract.fold import clipped, folded
 from knn_milter.extract.headers import is_trusted
 from knn_milter.extract.message import Message
-from knn_milter.knn.jit import kernel
+from knn_milter.knn.jit import helper, kernel
 
 VALUE_BYTES = 1000
 HEAD_LINES = 200
@@ -22,19 +23,12 @@ _ALWAYS_READ = (b"From", b"To", b"Subject", b"Reply-To")
 _RESULTS = b"authentication-results"
 # A milter never sees the Received header that its own mail server adds, and a delivered copy does not say which
 # that is. Postfix removes Bcc.
-_RECEIVED, _RECEIVED_SPF, _BCC, _RESULTS_NAME = (
-    np.frombuffer(name, np.uint8) for name in (b"received", b"received-spf", b"bcc", _RESULTS)
-)
+_RECEIVED, _RECEIVED_SPF, _BCC, _RESULTS_NAME = map(literal, (b"received", b"received-spf", b"bcc", _RESULTS))
 
 
 @helper
 def _is_named(head: Bytes, start: int, end: int, name: Bytes) -> bool:
-    if end - start != len(name):
-        return False
-    for i in range(len(name)):  # noqa: SIM110 (Numba has no generators)
-        if head[start + i] | 32 != name[i]:
-            return False
-    return True
+    return end - start == len(name) and spells(head, start, name)
 
 
 @helper
@@ -50,16 +44,14 @@ def _is_ordinary(byte: int) -> bool:
 
 @helper
 def _field_end(head: Bytes, at: int) -> int:
-    while at < len(head):
-        if head[np.uint64(at)] == 10 and (at + 1 == len(head) or head[np.uint64(at + 1)] > 32):
-            break
-        at += 1
+    at = skip_to(head, at, len(head), 10)
+    while at + 1 < len(head) and head[at + 1] <= 32:
+        at = skip_to(head, at + 1, len(head), 10)
     return at
 
 
-@kernel(_nrt=False)
-def _lines(head: Bytes, out: Bytes) -> tuple[int, bool]:
-    """Write a line for each field, unfolded and clipped. Returns the size, and whether fields were left over."""
+@helper
+def _write_lines(head: Bytes, out: Bytes) -> tuple[int, bool]:
     at, size, count = _field_end(head, 0), 0, 0
     while at < len(head):
         start = at = at + 1
@@ -72,11 +64,7 @@ def _lines(head: Bytes, out: Bytes) -> tuple[int, bool]:
             return size, True
         count += 1
         line, marked = size, _is_named(head, start, at, _RESULTS_NAME)
-        for i in range(start, at):
-            out[size] = head[i]
-            size += 1
-        while at < len(head) and head[at] != 58:
-            at += 1
+        size, at = append(head, start, at, out, size), skip_to(head, at, len(head), 58)
         out[size], out[size + 1] = 58, 32
         at, size = at + 1, size + 2
         limit = size + VALUE_BYTES
@@ -116,30 +104,32 @@ def _lines(head: Bytes, out: Bytes) -> tuple[int, bool]:
     return size, False
 
 
+@kernel
+def _lines(head: bytes) -> tuple[bytes, bool]:
+    """A line for each field, unfolded and clipped, and whether fields were left over."""
+    out = np.empty(len(head) + 4 * HEAD_LINES, np.uint8)
+    size, more = _write_lines(head, out)
+    return as_bytes(out[:size]), more
+
+
 def read_head(message: Message, authserv_ids: Sequence[str]) -> tuple[bytes, bytes, int]:
     """The head and the subject as in `Content`, and the facts found."""
-    head, more = _plain(message.head)
+    head, more = _lines(message.head)
     facts = _CLIPPED if more or CLIP_MARK in message.first else 0
     if more:
         values = ((name, message.header(name.lower())) for name in _ALWAYS_READ)
-        head = _plain(b"".join([b"\n%b:%b" % (name, value) for name, value in values if value]))[0] + head
-    if _MARK in head:
+        head = _lines(b"".join([b"\n%b:%b" % (name, value) for name, value in values if value]))[0] + head
+    if _MARK[0] in head:
         pieces = head.split(_MARK)
         for at in range(1, len(pieces), 2):
             name, _, value = pieces[at].partition(b":")
             if name.lower() == _RESULTS and not is_trusted(value[1:], authserv_ids):
                 pieces[at], pieces[at + 1] = b"", pieces[at + 1][1:]
             else:
-                pieces[at], found = folded(b"%b: %b" % (name, decoded(value)))
+                pieces[at], found = folded(b"%b: %b" % (name, decoded(value)), False)
                 facts |= found
         head = b"".join(pieces)
-    subject = message.header(b"subject")[:SUBJECT_BYTES]
-    if b"=?" in subject or not subject.isascii():
+    subject = message.first.get(b"subject", b"")[:SUBJECT_BYTES]
+    if subject.find(b"=?") >= 0 or not subject.isascii():
         subject = decoded(subject)
-    return head, clipped(folded(subject)[0], VALUE_BYTES), facts
-
-
-def _plain(head: bytes) -> tuple[bytes, bool]:
-    out = np.empty(len(head) + 4 * HEAD_LINES, np.uint8)
-    size, more = _lines(head, out)
-    return out[:size].tobytes(), more
+    return head, clipped(folded(subject, False)[0], VALUE_BYTES), facts

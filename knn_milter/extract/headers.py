@@ -7,6 +7,7 @@ from urllib.parse import unquote_to_bytes
 
 ADDRESS_BYTES = 1000
 
+_QUOTE, _COMMENT, _ANGLE, _COMMA = b'"(<,'  # `in` is several times quicker with a number than with bytes
 _QUOTED = re.compile(rb'"(?:[^"\\]|\\.)*+"|\([^()]*+\)')
 _ANGLED = re.compile(rb"<([^<>]*+)>")
 _ADDRESS = re.compile(rb"[^\s@<>,;:\"]++@[^\s@<>,;:\"]++")
@@ -18,10 +19,10 @@ def address(value: bytes) -> bytes:
     """The one address in a From-like value, in lower case; empty if there is none, or more than one."""
     if len(value) > ADDRESS_BYTES:
         return b""
-    if b'"' in value or b"(" in value:
+    if _QUOTE in value or _COMMENT in value:
         value = _QUOTED.sub(b" ", value)
-    found = _ANGLED.findall(value) if b"<" in value else [value]
-    if len(found) != 1 or (b"," in value and value.count(b"@") > 1):
+    found = _ANGLED.findall(value) if _ANGLE in value else [value]
+    if len(found) != 1 or (_COMMA in value and value.count(b"@") > 1):
         return b""
     only = found[0].strip()
     return only.lower() if _ADDRESS.fullmatch(only) else b""

@@ -7,30 +7,27 @@ open elements. When in doubt text is visible: reading some stuffing does less ha
 import numpy as np
 from numpy.typing import NDArray
 
+from knn_milter.extract.bytewise import Bytes, as_bytes, is_letter, skip_to
 from knn_milter.extract.content import Fact
-from knn_milter.extract.fold import Bytes, helper, is_letter
+from knn_milter.extract.links import ONE_LINK_BYTES
 from knn_milter.extract.markup import (
     BACKDROP,
     CLASSED,
-    ENTITIES,
     GONE,
     INVISIBLE,
     TINY,
     TRANSPARENT,
     WHITE,
-    Entities,
     keys,
     read_attributes,
     read_name,
-    skip_to,
     unescape,
 )
-from knn_milter.knn.jit import kernel
+from knn_milter.knn.jit import helper, kernel
 
 LINK_BYTES = 8192
 MARKUP_BYTES = 2048
 OPEN_ELEMENTS = 256
-ONE_LINK_BYTES = 200  # of its target, and of its text
 _PREVIEW_BYTES = 300  # newsletters hide this much, for the inbox's preview line
 _FORM, _SCRIPT, _HIDDEN_TEXT, _IMAGE_ONLY = (
     int(Fact[name]) for name in ("FORM", "SCRIPT", "HIDDEN_TEXT", "IMAGE_ONLY")
@@ -110,11 +107,11 @@ def _letters(text: Bytes, start: int, end: int) -> int:
 
 
 @helper
-def _add_link(source: Bytes, start: int, stop: int, entities: Entities, label: Bytes, links: Bytes, size: int) -> int:
+def _add_link(source: Bytes, start: int, stop: int, label: Bytes, links: Bytes, size: int) -> int:
     if stop <= start or size + 2 * ONE_LINK_BYTES + 16 > len(links):
         return size
     first = size
-    size = unescape(source, start, min(stop, start + ONE_LINK_BYTES), entities, links, size)
+    size = unescape(source, start, min(stop, start + ONE_LINK_BYTES), links, size)
     size -= size > first and links[size - 1] == 32
     for i in range(first, size):
         links[i] = links[i] if links[i] > 32 else 43
@@ -140,14 +137,17 @@ def _add_tag(source: Bytes, start: int, end: int, tags: Bytes, size: int) -> int
 
 
 @kernel
-def _read(source: Bytes, entities: Entities, out: Bytes) -> tuple[int, int, int, int]:
-    """Fill `out` with links, tags and text, each at its fixed offset. Returns their sizes and the facts found."""
-    return _walk(source, entities, out, np.zeros((OPEN_ELEMENTS + 1, 2), np.int64))
+def read_html(source: bytes) -> tuple[bytes, bytes, bytes, int]:
+    """The visible text, links and tags of UTF-8 HTML, as in `Content` but not yet folded, and the facts found."""
+    text, stack = np.empty(len(source) + 16, np.uint8), np.zeros((OPEN_ELEMENTS + 1, 2), np.int64)
+    links, tags = np.empty(LINK_BYTES, np.uint8), np.empty(MARKUP_BYTES, np.uint8)
+    size, links_size, tags_size, facts = _walk(source, text, links, tags, stack)
+    return as_bytes(text[:size]), as_bytes(links[:links_size]), as_bytes(tags[:tags_size]), facts
 
 
 @helper
-def _walk(source: Bytes, entities: Entities, out: Bytes, stack: Stack) -> tuple[int, int, int, int]:
-    links, tags, text = out[:LINK_BYTES], out[LINK_BYTES : LINK_BYTES + MARKUP_BYTES], out[LINK_BYTES + MARKUP_BYTES :]
+def _walk(source: Bytes, text: Bytes, links: Bytes, tags: Bytes, stack: Stack) -> tuple[int, int, int, int]:
+    """Returns the sizes of the three that it fills, and the facts found."""
     end = len(source)
     at = links_size = tags_size = size = facts = images = visible = hidden = 0
     link_start = link_end = label_start = depth = 0
@@ -156,7 +156,7 @@ def _walk(source: Bytes, entities: Entities, out: Bytes, stack: Stack) -> tuple[
         after = source[at + 1] if at + 1 < end else 0
         if source[at] != 60 or not (is_letter(after) or after == 33 or after == 47 or after == 63):
             stop, start, looks = skip_to(source, at + 1, end, 60), size, stack[depth, 1]
-            size = unescape(source, at, stop, entities, text, size)
+            size = unescape(source, at, stop, text, size)
             if looks & _UNSEEN or (looks & (WHITE | BACKDROP) == WHITE and not has_sheet):
                 hidden += _letters(text, start, size)
                 # Layouts set a zero font on the white space between their columns.
@@ -178,10 +178,10 @@ def _walk(source: Bytes, entities: Entities, out: Bytes, stack: Stack) -> tuple[
         at, start, stop, decided, looks = read_attributes(source, name_end, tag == _FONT)
         tag = _TD if tag == _TH else tag
         if tag == _A:
-            links_size = _add_link(source, link_start, link_end, entities, text[label_start:size], links, links_size)
+            links_size = _add_link(source, link_start, link_end, text[label_start:size], links, links_size)
             link_start, link_end, label_start = start, stop, size
         elif not closing:
-            links_size = _add_link(source, start, stop, entities, text[:0], links, links_size)
+            links_size = _add_link(source, start, stop, text[:0], links, links_size)
         if not closing and tag in _BLOCKS:
             depth = _closed(stack, depth, _P, _TABLE)
         if tag in _SPACED and not (stack[depth, 1] | looks) & GONE and size and text[size - 1] != 32:
@@ -199,20 +199,6 @@ def _walk(source: Bytes, entities: Entities, out: Bytes, stack: Stack) -> tuple[
             at, unclosed = max(at, stop), stop < 0
         elif tag not in _VOID:
             depth = _opened(stack, depth, tag, decided, looks, has_sheet)
-    links_size = _add_link(source, link_start, link_end, entities, text[label_start:size], links, links_size)
+    links_size = _add_link(source, link_start, link_end, text[label_start:size], links, links_size)
     facts |= (_HIDDEN_TEXT if hidden > _PREVIEW_BYTES else 0) | (_IMAGE_ONLY if images and visible < 100 else 0)
-    return links_size, tags_size, size, facts
-
-
-def read_html(source: bytes) -> tuple[bytes, bytes, bytes, int]:
-    """The visible text, links and tags of UTF-8 HTML, as in `Content` but not yet folded, and the facts found."""
-    text_at = LINK_BYTES + MARKUP_BYTES
-    out = np.empty(text_at + len(source) + 16, np.uint8)
-    links, tags, size, facts = _read(source, ENTITIES, out)
-    view = out.data
-    return (
-        bytes(view[text_at : text_at + size]),
-        bytes(view[:links]),
-        bytes(view[LINK_BYTES : LINK_BYTES + tags]),
-        facts,
-    )
+    return size, links_size, tags_size, facts

@@ -3,12 +3,10 @@
 import html.entities
 
 import numpy as np
-from numpy.typing import NDArray
 
+from knn_milter.extract.bytewise import Bytes, is_digit, is_letter, signed, skip_to
 from knn_milter.extract.decoding import WINDOWS_1252
-from knn_milter.extract.fold import Bytes, helper, is_letter, signed
-
-Entities = NDArray[np.int64]
+from knn_milter.knn.jit import helper
 
 # How an element looks. Those inside it inherit this, and can undo all but GONE.
 GONE, INVISIBLE, TINY, TRANSPARENT, WHITE, BACKDROP = 1, 2, 4, 8, 16, 32
@@ -36,7 +34,7 @@ _COLOR, _TRANSPARENT, _OVERFLOW, _MAX_HEIGHT = keys("color transparent overflow 
 _BACKGROUNDS = keys("background background-color background-image bgcolor")
 _WHITES, _PIXELS, _EMS = keys("white #fff #ffffff ffffff"), (0, *keys("px pt")), keys("em rem")
 _NAMED = {key(name[:-1]): ord(text) for name, text in html.entities.html5.items() if name[-1] == ";" and not text[1:]}
-ENTITIES = np.array([*sorted(_NAMED.items()), (1 << 62, 0)], np.int64).T.copy()
+_ENTITIES = np.array([*sorted(_NAMED.items()), (1 << 62, 0)], np.int64).T.copy()
 _WINDOWS_1252 = tuple(map(ord, WINDOWS_1252[128:160]))
 
 
@@ -54,13 +52,6 @@ def read_name(source: Bytes, at: int, end: int, stop: int) -> tuple[int, int]:
 
 
 @helper
-def skip_to(source: Bytes, at: int, end: int, byte: int) -> int:
-    while at < end and source[np.uint64(at)] != byte:
-        at += 1
-    return at
-
-
-@helper
 def _skip_space(source: Bytes, at: int, end: int) -> int:
     while at < end and source[np.uint64(at)] <= 32:
         at += 1
@@ -68,26 +59,26 @@ def _skip_space(source: Bytes, at: int, end: int) -> int:
 
 
 @helper
-def _entity(source: Bytes, at: int, entities: Entities) -> tuple[int, int]:
+def _entity(source: Bytes, at: int) -> tuple[int, int]:
     """The character that the `&` at `at` stands for, and where its name ends."""
     end, i, code = len(source), at + 1, 0
     if i + 1 < end and source[i] == 35:
         base = 16 if source[i + 1] | 32 == 120 else 10
         i += 1 + (base == 16)
-        while i < end and (48 <= source[i] <= 57 or (base == 16 and 97 <= source[i] | 32 <= 102)):
+        while i < end and (is_digit(source[i]) or (base == 16 and 97 <= source[i] | 32 <= 102)):
             code = min(code * base + (source[i] & 15) + 9 * (source[i] > 57), 0x110000)
             i += 1
         code = _WINDOWS_1252[code - 128] if 128 <= code < 160 else code
     else:
         state = 0
-        while i < min(end, at + 33) and (is_letter(source[i]) or 48 <= source[i] <= 57):
+        while i < min(end, at + 33) and (is_letter(source[i]) or is_digit(source[i])):
             state = state * 257 + source[i] & _KEY_MASK
             i += 1
-        row, above = 0, entities.shape[1] - 1
+        row, above = 0, _ENTITIES.shape[1] - 1
         while row < above:
             middle = (row + above) // 2
-            row, above = (middle + 1, above) if entities[0, middle] < state else (row, middle)
-        code = entities[1, row] if entities[0, row] == state else 0
+            row, above = (middle + 1, above) if _ENTITIES[0, middle] < state else (row, middle)
+        code = _ENTITIES[1, row] if _ENTITIES[0, row] == state else 0
         if i == end or source[i] != 59:  # only the oldest names may lack the semicolon, and not in a link's query
             code = code if code < 256 and code != 61 and (i == end or source[i] != 61) else 0
     if code == 0 or code > 0x10FFFF or 0xD800 <= code < 0xE000:
@@ -96,7 +87,7 @@ def _entity(source: Bytes, at: int, entities: Entities) -> tuple[int, int]:
 
 
 @helper
-def unescape(source: Bytes, at: int, end: int, entities: Entities, out: Bytes, size: int) -> int:
+def unescape(source: Bytes, at: int, end: int, out: Bytes, size: int) -> int:
     """Append text to `out`, with entities decoded and each run of white space as one space. Returns the new size."""
     last = signed(out[size - 1]) if size else 32
     while at < end:
@@ -106,7 +97,7 @@ def unescape(source: Bytes, at: int, end: int, entities: Entities, out: Bytes, s
             size += (code > 32) | ((last > 32) & (code != 0))
             at, last = at + 1, code or last
             continue
-        code, at = _entity(source, at, entities)
+        code, at = _entity(source, at)
         more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000)
         out[size] = ((0x3F80 >> more) & 0xFF) | code >> 6 * more if more else max(code, 32)
         for i in range(1, more + 1):
@@ -119,7 +110,7 @@ def unescape(source: Bytes, at: int, end: int, entities: Entities, out: Bytes, s
 def _number(source: Bytes, at: int, end: int) -> tuple[float, int]:
     """The number at `at`, or a large one if there is none, and where it ends."""
     number, scale, start = 0.0, 1.0, at
-    while at < end and (48 <= source[at] <= 57 or source[at] == 46):
+    while at < end and (is_digit(source[at]) or source[at] == 46):
         if source[at] == 46:
             scale = 0.1
         elif scale < 1:

@@ -1,6 +1,7 @@
 """From the parts of a message to what its reader sees."""
 
 import binascii
+import functools
 import re
 from collections.abc import Sequence
 
@@ -12,6 +13,7 @@ from knn_milter.extract.fold import clipped, folded
 from knn_milter.extract.head import read_head
 from knn_milter.extract.headers import parameter
 from knn_milter.extract.html import LINK_BYTES, read_html
+from knn_milter.extract.links import plain_links
 from knn_milter.extract.message import Message
 from knn_milter.extract.parts import KEPT_PARTS, Part
 from knn_milter.extract.sites import site_facts
@@ -23,9 +25,7 @@ NAME_CHARACTERS = 200
 _DAMAGED, _CLIPPED, _UNKNOWN_CHARSET, _BASE64_TEXT, _HTML, _HTML_ONLY, _EMPTY = (
     Fact[name].value for name in ("DAMAGED", "CLIPPED", "UNKNOWN_CHARSET", "BASE64_TEXT", "HTML", "HTML_ONLY", "EMPTY")
 )
-_URL = re.compile(rb"://[^\s<>\"']{1,200}")
 _TOKEN = re.compile(rb"[\w.:-]{1,40}")
-_PLAIN_LINKS = 100
 _CUTS = 8  # a part holds two at most, unless mail imitates the mark
 _NAME_FIELD_BYTES = 4096
 
@@ -47,8 +47,7 @@ def read_content(message: Message, authserv_ids: Sequence[str] = ()) -> Content:
             if at + 1 < len(parts) and parts[at + 1].parent == at:
                 continue
             facts |= _DAMAGED  # no boundary followed, so the preamble is all there is
-        charset = _token(parameter(fields.get(b"content-type", b""), b"charset"))
-        encoding = _token(fields.get(b"content-transfer-encoding", b""))
+        charset, encoding = _codings(fields.get(b"content-type", b""), fields.get(b"content-transfer-encoding", b""))
         markup += charset, encoding
         if kind != b"text/html":
             has_plain = True
@@ -70,16 +69,18 @@ def read_content(message: Message, authserv_ids: Sequence[str] = ()) -> Content:
         visible, facts = _shared_out(visible), facts | _CLIPPED
     text = b" ".join(visible)
     head, subject, in_head = read_head(message, authserv_ids)
-    all_links = folded(b"".join(links)[:LINK_BYTES] + b"\n", lines=True)[0] if links else b""
+    all_links = folded(b"".join(links)[:LINK_BYTES] + b"\n", True)[0] if links else b""
     facts |= in_head | site_facts(message, all_links)
     facts |= (0 if text else _EMPTY) | (_HTML_ONLY if facts & _HTML and not has_plain else 0)
-    names = folded(b"".join(attachments), lines=True)[0] if attachments else b""
+    names = folded(b"".join(attachments), True)[0] if attachments else b""
     return Content(head, subject, text, all_links, names, b" ".join(filter(None, markup)), facts)
 
 
-def _token(value: bytes) -> bytes:
-    found = value and _TOKEN.search(value)
-    return found[0].lower() if found else b""
+@functools.lru_cache(128)
+def _codings(content_type: bytes, encoding: bytes) -> tuple[bytes, bytes]:
+    """The charset and the transfer encoding. Most mail words these in one of a few ways."""
+    charset, transfer = _TOKEN.search(parameter(content_type, b"charset")), _TOKEN.search(encoding)
+    return charset[0].lower() if charset else b"", transfer[0].lower() if transfer else b""
 
 
 def _read_text(
@@ -87,7 +88,7 @@ def _read_text(
 ) -> tuple[bytes, int]:
     """A part's text and the facts found. Adds to `links` and `markup`."""
     # Each side of a cut is read alone, or a comment that ends in the gap would hide all that follows.
-    pieces = part.body.split(CUT, _CUTS) if b"\x1f" in part.body else [part.body]
+    pieces = part.body.split(CUT, _CUTS) if CUT[-1] in part.body else [part.body]
     facts = _CLIPPED if len(pieces) > 1 else 0
     for at, data in enumerate(pieces):
         if encoding == b"quoted-printable":
@@ -105,22 +106,10 @@ def _read_text(
             markup.append(tags.rstrip())
             facts |= _HTML | found
         else:
-            links += _plain_links(text)
+            links.append(plain_links(text))
         pieces[at] = text
-    text, found = folded(b" ".join(pieces))
+    text, found = folded(b" ".join(pieces), False)
     return text, facts | found
-
-
-def _plain_links(text: bytes) -> list[bytes]:
-    at, links = 0, []
-    for _ in range(_PLAIN_LINKS):
-        if not (found := _URL.search(text, at)):
-            break
-        start, at = found.span()
-        scheme = text[max(start - 5, 0) : start].lower()
-        if scheme == b"https" or scheme.endswith(b"http"):
-            links.append(b"%b%b\n" % (scheme if scheme == b"https" else b"http", found[0]))
-    return links
 
 
 def _holders_of_html(parts: list[Part], texts: dict[int, bytes]) -> set[int]:

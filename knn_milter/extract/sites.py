@@ -10,6 +10,7 @@ from knn_milter.extract.message import Message
 _NAMED_LINK = re.compile(
     rb"\nhttps?://(?:[^/?#@ \n]*+@)?([^/?#: \n]++)[^ \n]*+ (?:https?://|www\.)([a-z0-9-]++\.[a-z0-9.-]++)", re.I
 )
+_NAMES_SITE = re.compile(rb" (?i:http|www)")  # far quicker, and seldom true
 _DOMAIN = re.compile(rb"@([\w-]{1,63}+\.[\w.-]{1,250}+)")
 _LINK_MISMATCH, _ADDRESS_IN_NAME, _FOREIGN_REPLY_TO, _TO_SELF = (
     Fact[name].value for name in ("LINK_MISMATCH", "ADDRESS_IN_NAME", "FOREIGN_REPLY_TO", "TO_SELF")
@@ -25,15 +26,17 @@ def site(host: bytes) -> bytes:
 
 def site_facts(message: Message, links: bytes) -> int:
     facts, header = 0, message.first.get
-    if b" " in links and any(site(target) != site(shown) for target, shown in _NAMED_LINK.findall(b"\n" + links)):
+    if _NAMES_SITE.search(links) and any(site(to) != site(shown) for to, shown in _NAMED_LINK.findall(b"\n" + links)):
         facts |= _LINK_MISMATCH
-    written = header(b"from", b"")
+    written, reply_to, to = header(b"from", b""), header(b"reply-to"), header(b"to", b"").lower()
     if sender := address(written):
-        home = site(sender.rpartition(b"@")[2])
-        if written.count(b"@") > 1 and any(site(domain) != home for domain in _DOMAIN.findall(written)):
+        named = _DOMAIN.findall(written) if written.count(b"@") > 1 else ()
+        replied = reply_to and _DOMAIN.search(reply_to)
+        home = (named or replied) and site(sender.rpartition(b"@")[2])
+        if named and any(site(domain) != home for domain in named):
             facts |= _ADDRESS_IN_NAME
-        if (reply_to := _DOMAIN.search(header(b"reply-to", b""))) and site(reply_to[1]) != home:
+        if replied and site(replied[1]) != home:
             facts |= _FOREIGN_REPLY_TO
-        if sender in (to := header(b"to", b"").lower()) and address(to) == sender:
+        if to.find(sender) >= 0 and address(to) == sender:
             facts |= _TO_SELF
     return facts

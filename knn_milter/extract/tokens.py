@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from knn_milter.extract.fold import Bytes, is_letter
-from knn_milter.knn.jit import kernel
+from knn_milter.extract.bytewise import Bytes, is_digit, is_letter, literal, skip_to
+from knn_milter.knn.jit import helper, kernel
 
 Ids = NDArray[np.uint32]
 
@@ -27,30 +27,28 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 WORD, MARKUP, FILE_NAME, HOST, PATH = (np.uint64(tag) for tag in range(5))
 
 # A byte as it counts in a word, or 0 if it ends one; and as it counts in a 4-gram.
-_IN_WORD = np.frombuffer(
-    bytes(byte if byte > 127 or chr(byte).isalnum() or byte in b"$'" else 0 for byte in range(256)).lower(), np.uint8
-)
-_IN_GRAM = np.frombuffer(bytes(range(256)).translate(bytes.maketrans(b"123456789", b"0" * 9)), np.uint8)
-_IN_TEXT_GRAM = np.frombuffer(_IN_GRAM.tobytes().lower(), np.uint8)
+_IN_WORD = literal(bytes(c if c > 127 or chr(c).isalnum() or c in b"$'" else 0 for c in range(256)).lower())
+_IN_GRAM = literal(bytes.maketrans(b"123456789", b"0" * 9))
+_IN_TEXT_GRAM = literal(_IN_GRAM.tobytes().lower())
 
 
-@kernel(inline="always")
+@helper
 def _step(state: np.uint64, value: int | np.uint64) -> np.uint64:
     return (state ^ np.uint64(value)) * _PRIME + np.uint64(1)
 
 
-@kernel(inline="always")
+@helper
 def _mixed(state: np.uint64) -> np.uint64:
     return (state ^ state >> np.uint64(29)) * _MIX
 
 
-@kernel(inline="always")
+@helper
 def _add(state: np.uint64, family: int, out: Ids, size: int) -> int:
     out[np.uint64(size)] = _mixed(state) >> np.uint64(64 - BITS) | np.uint64(family << BITS)
     return size + 1
 
 
-@kernel
+@kernel(_nrt=False)
 def words(text: Bytes, at: int, end: int, tag: np.uint64, family: int, out: Ids, size: int) -> int:
     """Append each word, in lower case, to `out`. Returns its new size. No branches: word ends cannot be foreseen."""
     word, last = tag, 0
@@ -62,7 +60,7 @@ def words(text: Bytes, at: int, end: int, tag: np.uint64, family: int, out: Ids,
     return _add(word, family, out, size) if last else size
 
 
-@kernel
+@helper
 def _grams(text: Bytes, at: int, end: int, table: Bytes, family: int, out: Ids, size: int) -> int:
     window = np.uint32(0)
     for i in range(at, min(end, at + GRAM_BYTES - size)):
@@ -71,7 +69,7 @@ def _grams(text: Bytes, at: int, end: int, table: Bytes, family: int, out: Ids, 
     return size
 
 
-@kernel
+@helper
 def _shape(text: Bytes, at: int, end: int, state: np.uint64) -> np.uint64:
     """The punctuation, and the runs of digits and of letters between it, as far as an @."""
     last = 0
@@ -79,12 +77,12 @@ def _shape(text: Bytes, at: int, end: int, state: np.uint64) -> np.uint64:
         byte = text[i]
         if byte == 64:
             break
-        kind = 48 if 48 <= byte <= 57 else 97 if is_letter(byte) else int(byte)
+        kind = 48 if is_digit(byte) else 97 if is_letter(byte) else int(byte)
         state, last = _step(state, kind) if kind != last else state, kind
     return state
 
 
-@kernel
+@helper
 def _header_features(head: Bytes, out: Ids, grams: Ids) -> tuple[int, int]:
     at = size = count = 0
     previous = np.uint64(0)
@@ -94,9 +92,7 @@ def _header_features(head: Bytes, out: Ids, grams: Ids) -> tuple[int, int]:
             name, written = _step(name, head[at] | 32), _step(written, head[at])
             ending = (ending << 8 | head[at] | 32) & 0xFFFFFFFF
             at += 1
-        value = at
-        while at < len(head) and head[np.uint64(at)] != 10:
-            at += 1
+        value, at = at, skip_to(head, at, len(head), 10)
         end = min(at, start + _VALUE_BYTES)
         size = _add(written, HEADER_TOKENS, out, size)
         size = _add(_step(_mixed(previous), name), HEADER_TOKENS, out, size)
@@ -112,7 +108,7 @@ def _header_features(head: Bytes, out: Ids, grams: Ids) -> tuple[int, int]:
     return size, count
 
 
-@kernel
+@helper
 def _link_features(links: Bytes, out: Ids, size: int) -> int:
     """Each suffix of each link's host, and the shape of its path."""
     at, limit = 0, size + _LINK_TOKENS
@@ -129,13 +125,11 @@ def _link_features(links: Bytes, out: Ids, size: int) -> int:
         while at < len(links) and links[at] > 32:
             at += 1
         size = _add(_shape(links, path, min(at, path + 30), PATH), BODY_TOKENS, out, size)
-        while at < len(links) and links[at] != 10:
-            at += 1
-        at += 1
+        at = skip_to(links, at, len(links), 10) + 1
     return size
 
 
-@kernel
+@helper
 def _pairs(text: Bytes, out: Ids, size: int) -> int:
     """Pairs of words, less what a campaign varies from copy to copy: links, addresses and numbers."""
     word = previous = np.uint64(0)
@@ -152,8 +146,8 @@ def _pairs(text: Bytes, out: Ids, size: int) -> int:
     return size
 
 
-@kernel
-def _distinct(ids: Ids, seen: Bytes, out: Ids, size: int) -> int:
+@helper
+def distinct(ids: Ids, seen: Bytes, out: Ids, size: int) -> int:
     """Append `ids`, all of one family, without repeats. `seen` is all zeros before and after."""
     first, mask = size, np.uint32((1 << BITS) - 1)
     for feature in ids:
@@ -165,30 +159,37 @@ def _distinct(ids: Ids, seen: Bytes, out: Ids, size: int) -> int:
     return size
 
 
-@kernel
+@helper
 def hash_features(
-    head: Bytes, subject: Bytes, text: Bytes, links: Bytes, attachments: Bytes, markup: Bytes, findings: Ids,
+    head: Bytes, subject: Bytes, text: Bytes, links: Bytes, attachments: Bytes, markup: Bytes,
     seen: Bytes, work: Ids, out: Ids, bounds: NDArray[np.int64],
-) -> None:  # fmt: skip
-    """Write the families to `out`, family f from `bounds[f]` to `bounds[f + 1]`. `findings` are the family RULES."""
+) -> tuple[int, int]:  # fmt: skip
+    """Write the families before RULES to `out`, family f from `bounds[f]` to `bounds[f + 1]`.
+
+    Returns where in `work` the words of the text lie, with their repeats.
+    """
     grams, tokens = work[:GRAM_BYTES], work[GRAM_BYTES:]
     size, count = _header_features(head, tokens, grams)
     bounds[0] = 0
-    bounds[1] = _distinct(tokens[:size], seen, out, 0)
+    bounds[1] = distinct(tokens[:size], seen, out, 0)
 
-    size = words(subject, 0, min(len(subject), 500), WORD, BODY_TOKENS, tokens, 0)
-    size = words(text, 0, min(len(text), WORD_BYTES), WORD, BODY_TOKENS, tokens, size)
-    size = words(markup, 0, min(len(markup), 2000), MARKUP, BODY_TOKENS, tokens, size)
+    first = words(subject, 0, min(len(subject), 500), WORD, BODY_TOKENS, tokens, 0)
+    last = words(text, 0, min(len(text), WORD_BYTES), WORD, BODY_TOKENS, tokens, first)
+    size = words(markup, 0, min(len(markup), 2000), MARKUP, BODY_TOKENS, tokens, last)
     size = words(attachments, 0, min(len(attachments), 500), FILE_NAME, BODY_TOKENS, tokens, size)
     size = _link_features(links, tokens, size)
-    bounds[2] = _distinct(tokens[:size], seen, out, bounds[1])
-    bounds[3] = _distinct(grams[:count], seen, out, bounds[2])
+    bounds[2] = distinct(tokens[:size], seen, out, bounds[1])
+    bounds[3] = distinct(grams[:count], seen, out, bounds[2])
 
     count = _grams(subject, 0, min(len(subject), 500), _IN_TEXT_GRAM, TEXT_GRAMS, grams, 0)
     count = _grams(text, 0, len(text), _IN_TEXT_GRAM, TEXT_GRAMS, grams, count)
-    bounds[4] = _distinct(grams[:count], seen, out, bounds[3])
-    bounds[5] = _distinct(findings, seen, out, bounds[4])
+    bounds[4] = distinct(grams[:count], seen, out, bounds[3])
+    return GRAM_BYTES + first, GRAM_BYTES + last
 
-    size = _pairs(text, tokens, _pairs(subject, tokens, 0))
-    size = words(attachments, 0, min(len(attachments), 100), FILE_NAME, PAIRS, tokens, size)
-    bounds[6] = _distinct(tokens[:size], seen, out, bounds[5])
+
+@kernel(_nrt=False)
+def hash_pairs(subject: bytes, text: bytes, attachments: bytes, seen: Bytes, work: Ids) -> int:
+    """Write the family PAIRS to `work`. Returns its size."""
+    size = _pairs(text, work, _pairs(subject, work, 0))
+    size = words(attachments, 0, min(len(attachments), 100), FILE_NAME, PAIRS, work, size)
+    return distinct(work[:size], seen, work, 0)

@@ -18,6 +18,7 @@ from typing import Any, TypeVar, overload
 
 import numba
 import numpy as np
+from numba import extending
 from numba.core import caching, serialize
 from numba.core.compiler import CompileResult
 from numba.core.dispatcher import Dispatcher
@@ -44,6 +45,12 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
         return compiled
 
     return decorate if function is None else decorate(function)
+
+
+# For the parts of a kernel. They allocate nothing, so they can do without the atomic reference counts that Numba puts
+# round each array, and Python never calls them.
+helper = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+intrinsic: Any = extending.intrinsic  # its annotations forget that callers pass no typing context
 
 
 def _digest(*parts: bytes) -> bytes:
@@ -134,10 +141,13 @@ class _DiskCache(caching.NullCache):
     def save_overload(self, sig: Any, cres: Any) -> None:
         if cres.library.has_dynamic_globals or cres.lifted:  # these hold addresses that die with the process
             return
+        # Each environment would import a part of the compiler when it is loaded, and only one with constants is used.
+        *compiled, environments = cres._reduce()
+        payload = serialize.dumps((*compiled, [each for each in environments if each.consts]))
         for path in self._paths(sig, cres.codegen)[-1:]:
             draft = path.with_suffix(f".{os.getpid()}.{threading.get_ident()}.tmp")
             try:
-                draft.write_bytes(self._seal(serialize.dumps(cres._reduce())))
+                draft.write_bytes(self._seal(payload))
                 draft.replace(path)
             except OSError:
                 with contextlib.suppress(OSError):

@@ -14,7 +14,7 @@ import numpy as np
 
 from knn_milter.knn import outline, simd
 from knn_milter.knn.arrays import FAR, NO_KEY, ROW_BITS, ROW_MASK
-from knn_milter.knn.jit import kernel
+from knn_milter.knn.jit import helper, kernel
 from knn_milter.knn.layout import HEAD_GROUPS, HEAD_SIZE, Layout, locate
 from knn_milter.knn.simd import KEY_LANES, LANES, QUERY_WORDS, VNNI, Lanes
 
@@ -22,9 +22,6 @@ PARTY = 128  # queries that travel together; their state fits the first-level ca
 # An outline that fails costs about three times what one that works saves. Each sweep starts a query with this much.
 _CREDIT, _FAILURE = 32, 3
 _ALL_LANES = (1 << LANES) - 1
-
-# These allocate nothing, so they can do without the atomic reference counts that Numba puts round each array.
-_step = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 class _Party(NamedTuple):
@@ -67,7 +64,7 @@ def search(layout: Layout, queries: np.ndarray, distances: np.ndarray, rows: np.
                 rows[first + query, place] = best[query, place] & ROW_MASK
 
 
-@_step
+@helper
 def _prepare(layout: Layout, party: _Party, query: int, vector: np.ndarray) -> None:
     constant = 0
     for group in range(len(layout.columns) // 4):
@@ -141,7 +138,7 @@ def _sweep(layout: Layout, party: _Party, count: int, way: int, near: int, far: 
         block += way
 
 
-@_step
+@helper
 def _visit(layout: Layout, party: _Party, active: int, block: int, way: int) -> None:
     """Offer one block's references to the active queries."""
     chosen = _choose(layout, party, active, block, way)
@@ -217,7 +214,7 @@ def _finish(layout: Layout, party: _Party, chosen: int, block: int, blocks_ahead
         _offer(tails, end, used, party, place, simd.add(a, b))
 
 
-@_step
+@helper
 def _offer(tails: np.ndarray, end: int, used: int, party: _Party, place: int, products: Lanes) -> None:
     """Finish a chosen query's distances to a block, and keep those within its bound."""
     query = np.uintp(party.chosen[np.uintp(place)])

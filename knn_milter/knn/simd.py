@@ -8,12 +8,12 @@ from the start of a contiguous array and are not checked.
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import models, register_model
 
-intrinsic: Any = extending.intrinsic  # its annotations forget that callers pass no typing context
+from knn_milter.knn.jit import intrinsic
 
 LANES = 32
 KEY_LANES = 8
@@ -54,7 +54,7 @@ def _spread(builder: Any, value: Any, count: int = LANES) -> Any:
     return _pick(builder, one, one, [0] * count)
 
 
-def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     function_type = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, function_type, name), arguments)
 
@@ -64,7 +64,7 @@ def _dot_bytes(builder: Any, total: Any, references: Any, query: Any) -> Any:
     halves = []
     for start in (0, 16):
         half = [_pick(builder, operand, operand, range(start, start + 16)) for operand in operands]
-        halves.append(_call(builder, "llvm.x86.avx512.vpdpbusd.512", half[0].type, *half))
+        halves.append(call(builder, "llvm.x86.avx512.vpdpbusd.512", half[0].type, *half))
     return _pick(builder, halves[0], halves[1], range(LANES))
 
 
@@ -111,7 +111,7 @@ def prefetch(typing: Any, array: Any, offset: Any) -> Any:
         start = _address(context, builder, array, arguments[0], arguments[1], _I8)
         for line in range(0, 4 * LANES, 64):
             address = builder.gep(start, [_I32(line)])
-            _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
+            call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
 
     return types.void(array, types.intp), emit
 
@@ -192,8 +192,8 @@ def insert(typing: Any, keys: Any, offset: Any, length: Any, key: Any) -> Any:
             address = _address(context, builder, keys, array, place, vector)
             old = builder.load(address, align=8)
             shifted = _pick(builder, builder.load(previous), old, range(KEY_LANES - 1, 2 * KEY_LANES - 1))
-            larger = _call(builder, f"llvm.smax.v{KEY_LANES}i64", vector, shifted, new)
-            builder.store(_call(builder, f"llvm.smin.v{KEY_LANES}i64", vector, old, larger), address, align=8)
+            larger = call(builder, f"llvm.smax.v{KEY_LANES}i64", vector, shifted, new)
+            builder.store(call(builder, f"llvm.smin.v{KEY_LANES}i64", vector, old, larger), address, align=8)
             builder.store(old, previous)
 
     return types.void(keys, types.intp, types.intp, types.int64), emit

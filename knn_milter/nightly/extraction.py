@@ -45,12 +45,13 @@ def extract_batch(recipe: Recipe, copies: Sequence[bytes | None]) -> Extracted:
     bounds = np.empty((len(copies), tokens.FAMILIES + 1), np.int64)
     values = np.empty((len(copies), attributes.COUNT), np.float32)
     hits, senders = np.zeros((len(copies), len(columns)), np.bool_), np.empty(len(copies), np.uint32)
-    ids = []
+    ids: list[Ids] = []
     for row, copy in enumerate(copies):
         message = read_message(unpack(copy) if copy else b"")
         features = extractor.extract(message)
-        ids.append(features.ids)
-        bounds[row], values[row] = features.bounds, features.attributes
+        ids += features.ids, extractor.pairs(features.content)
+        bounds[row, :-1], bounds[row, -1] = features.bounds, len(ids[-2]) + len(ids[-1])
+        values[row] = features.attributes
         senders[row] = name_key(address(message.header(b"from")))
         for name in features.rules:
             hits[row, columns[name]] = True

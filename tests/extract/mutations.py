@@ -78,4 +78,4 @@ def check(raw, rng):
         assert "  " not in text and min(text.replace("\n", "") or " ") >= " ", f"white space in {name}"
         assert name in ("head", "links", "attachments") or "\n" not in text, f"lines in {name}"
     assert all(b":" in line and b" " not in line.partition(b":")[0] for line in content.head.splitlines()), "head"
-    assert len(folded(raw[:5000])[0]) <= len(raw)
+    assert len(folded(raw[:5000], False)[0]) <= len(raw)

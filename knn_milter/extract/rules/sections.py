@@ -9,7 +9,11 @@ import sys
 import warnings
 from collections.abc import Iterator
 
+import numpy as np
+
+from knn_milter.extract.bytewise import append, as_bytes, skip_to
 from knn_milter.extract.content import Content
+from knn_milter.knn.jit import kernel
 
 BODY, LINK, ATTACHMENT = r"\A", r"\n\x02", r"\n\x03"
 
@@ -23,13 +27,23 @@ _NEVER = r"(?:\n\n)"  # a tag follows every line end but the last
 
 def lay_out(content: Content) -> bytes:
     """The buffer that patterns scan."""
-    head, _, text, links, attachments, _, _ = content
-    pieces = [text.replace(b"\n", b" ")]
-    for start, lines in ((b"\n\x01", head), (b"\n\x02", links), (b"\n\x03", attachments)):
-        if lines:
-            pieces += start, lines.rstrip(b"\n").replace(b"\n", start)
-    pieces.append(b"\n")
-    return b"".join(pieces)
+    return _laid_out(content.text, content.head, content.links, content.attachments)
+
+
+@kernel
+def _laid_out(text: bytes, head: bytes, links: bytes, attachments: bytes) -> bytes:
+    out = np.empty(len(text) + 2 * (len(head) + len(links) + len(attachments)) + 4, np.uint8)
+    size = len(text)
+    for at in range(size):
+        out[at] = 32 if text[at] == 10 else text[at]
+    for tag, lines in enumerate((head, links, attachments), 1):
+        at = 0
+        while at < len(lines):
+            end = skip_to(lines, at, len(lines), 10)
+            out[size], out[size + 1] = 10, tag
+            size, at = append(lines, at, end, out, size + 2), end + 1
+    out[size] = 10
+    return as_bytes(out[: size + 1])
 
 
 def header(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Mapping
 
 FIELD_BYTES = 64 << 10
 
@@ -50,8 +51,9 @@ def first_value(head: bytes, name: bytes) -> bytes:
     return _unfolded(found[1]) if found else b""
 
 
-def content_fields(head: bytes) -> dict[bytes, bytes]:
-    """The first value of each of CONTENT_FIELDS."""
+@functools.lru_cache(128)
+def content_fields(head: bytes) -> Mapping[bytes, bytes]:
+    """The first value of each of CONTENT_FIELDS in a part's head. Text parts mostly have one of a few heads."""
     return {name.lower(): _unfolded(value) for name, value in reversed(_CONTENT_FIELD.findall(head))}
 
 

@@ -17,6 +17,7 @@ __all__ = ["Collector", "Message", "is_verdict_header", "read_message"]
 
 _BATCH_BYTES = 256 << 10
 _REREADINGS = 4
+_ABSENT = (b"",) * len(IDENTITY_FIELDS)
 _FILE_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\n{0,100}From (?![ \t]{0,20}:).{0,2000}(?:\n|\Z))?")
 
 
@@ -37,7 +38,7 @@ class Message:
 
     @property
     def id(self) -> str:
-        identity = b"\n".join([self.first.get(name, b"") for name in IDENTITY_FIELDS]).translate(None, b' "')
+        identity = b"\n".join(map(self.first.get, IDENTITY_FIELDS, _ABSENT)).translate(None, b' "')
         return hashlib.sha256(identity + self.body).hexdigest()[:32]
 
     @property
@@ -104,7 +105,7 @@ class Collector:
         while held > _BATCH_BYTES:
             self._splitter.feed(b"\n" * _BATCH_BYTES, False)
             held -= _BATCH_BYTES
-        self._splitter.feed(b"".join((b"\n" * held, text, b"\n" * last)), last)
+        self._splitter.feed(b"\n" * held + text + b"\n" * last, last)
 
     def _close(self) -> tuple[Message, bool]:
         self._drain(last=True)

@@ -38,9 +38,9 @@ def read_content(message: Message, authserv_ids: Sequence[str] = ()) -> Content:
     facts = _DAMAGED if len(parts) >= KEPT_PARTS else 0
     has_plain = False
     for at, part in enumerate(parts):
-        kind, fields, parent, is_text, _ = part
+        kind, fields, parent = part.type, part.fields, part.parent
         markup.append(kind)
-        if not is_text:
+        if not part.is_text:
             attachments.append(b"%b %b\n" % (kind, _file_name(part)))
             continue
         if kind.startswith(b"multipart/"):

@@ -28,6 +28,7 @@ WORD, MARKUP, FILE_NAME, HOST, PATH = (np.uint64(tag) for tag in range(5))
 
 # A byte as it counts in a word, or 0 if it ends one; and as it counts in a 4-gram.
 _IN_WORD = literal(bytes(c if c > 127 or chr(c).isalnum() or c in b"$'" else 0 for c in range(256)).lower())
+_INSIDE = np.where(_IN_WORD, -1, 0).astype(np.uint64)
 _IN_GRAM = literal(bytes.maketrans(b"123456789", b"0" * 9))
 _IN_TEXT_GRAM = literal(_IN_GRAM.tobytes().lower())
 
@@ -51,22 +52,24 @@ def _add(state: np.uint64, family: int, out: Ids, size: int) -> int:
 @kernel(_nrt=False)
 def words(text: Bytes, at: int, end: int, tag: np.uint64, family: int, out: Ids, size: int) -> int:
     """Append each word, in lower case, to `out`. Returns its new size. No branches: word ends cannot be foreseen."""
-    word, last = tag, 0
+    word, last, first = np.uint64(0), np.uint64(0), size
     for i in range(at, end):
-        byte = _IN_WORD[text[np.uint64(i)]]
-        _add(word, family, out, size)
-        size += (byte == 0) & (last != 0)
-        word, last = _step(word, byte) if byte else tag, byte
-    return _add(word, family, out, size) if last else size
+        byte = text[np.uint64(i)]
+        inside = _INSIDE[byte]
+        _add(word ^ tag, family, out, size)
+        size += np.int64(last & ~inside & np.uint64(1))
+        word, last = (_step(word, tag ^ _IN_WORD[byte]) ^ tag) & inside, inside
+    return _add(word ^ tag, family, out, size) if last else size
 
 
 @helper
 def _grams(text: Bytes, at: int, end: int, table: Bytes, family: int, out: Ids, size: int) -> int:
-    window = np.uint32(0)
-    for i in range(at, min(end, at + GRAM_BYTES - size)):
-        window = np.uint32(window << 8 | table[text[np.uint64(i)]])
-        size = _add(np.uint64(window), family, out, size)
-    return size
+    window, grams = np.uint32(0), out[size : size + max(min(end - at, GRAM_BYTES - size), 0)]
+    for i in range(len(grams)):
+        grams[i] = window = np.uint32(window << 8 | table[text[np.uint64(at + i)]])
+    for i in range(len(grams)):  # apart, this loop is vectorised
+        _add(np.uint64(grams[i]), family, grams, i)
+    return size + len(grams)
 
 
 @helper

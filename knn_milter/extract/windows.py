@@ -43,7 +43,8 @@ class BodyWindow:
             middle = middle[max((middle.find(new) if new else len(middle)) - LINE_BYTES, 0) :]
         self._middle = middle[: self._between]
 
-    def close(self) -> bytes:
+    def close(self, more: bytes) -> bytes:
+        self.add(more)
         if not self._cut:
             return self._data
         middle = [_from_line(_to_line(self._middle))] if self._found else []
@@ -89,7 +90,8 @@ class HeadWindow:
             self._wanted, at = tuple(name for name in self._wanted if name != found[1]), found.end()
         self._data = self._data[max(before, 0) :]
 
-    def close(self) -> bytes:
+    def close(self, more: bytes) -> bytes:
+        self.add(more)
         if not self._kept:
             return self._data
         self._rescue(len(self._data))

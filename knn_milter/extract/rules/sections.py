@@ -34,8 +34,8 @@ def lay_out(content: Content) -> bytes:
 def _laid_out(text: bytes, head: bytes, links: bytes, attachments: bytes) -> bytes:
     out = np.empty(len(text) + 2 * (len(head) + len(links) + len(attachments)) + 4, np.uint8)
     size = len(text)
-    for at in range(size):
-        out[at] = 32 if text[at] == 10 else text[at]
+    for place in range(size):
+        out[place] = 32 if text[place] == 10 else text[place]
     for tag, lines in enumerate((head, links, attachments), 1):
         at = 0
         while at < len(lines):

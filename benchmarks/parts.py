@@ -52,7 +52,7 @@ def parts(corpus: Corpus, splits: list[Split], spam: list[bool]) -> None:
     for classifier, each in weighed(BASE, corpus, splits):
         row = {"everything": each.margin, "without the neighbours": each.prior}
         row |= {f"without {name}": each.margin - BLEND[at] * each.axes[at] for at, name in enumerate(AXES)}
-        row["the neighbours alone"] = plain_vote(each.distances, each.rows, classifier.generation.labels, 0)
+        row["the neighbours alone"] = plain_vote(each.distances, each.rows, classifier.generation.labels)
         for name, value in row.items():
             columns.setdefault(name, []).append(value)
     with patch.object(fitting, "_OLDEST_TRUST", 1.0):

@@ -40,11 +40,11 @@ def stages(state_dir: Path, workload: Workload, count: int) -> Iterator[Row]:
     recipe = Recipe(load_rules(config.rules), (), generation.keywords, frozenset(generation.retired))
     mail = workload.messages(count)
     messages = [read_message(raw) for raw in mail]
-    evidence, verdicts = zip(*map(judge, messages), strict=True)
+    evidence, verdicts = zip(*judge(messages), strict=True)
 
     text = microseconds(read_content, messages)
     rules = microseconds(RuleSet(recipe.rules, recipe.retired).match, [each.content for each in evidence])
-    extraction = microseconds(Extractor(recipe).extract, messages)
+    extraction = microseconds(Extractor(recipe).extract, [[message] for message in messages])
     costs = {
         "split into headers and parts": microseconds(read_message, mail),
         "visible text": text,
@@ -53,7 +53,7 @@ def stages(state_dir: Path, workload: Workload, count: int) -> Iterator[Row]:
         "id, vector, neighbours and vote": microseconds(classifier.weigh, messages) - extraction,
         "verdict and policy": microseconds(lambda each: policy.judge(classifier, each), evidence),
         "verdict headers": microseconds(lambda verdict: for_verdict(verdict, False), verdicts),
-        "all of them": microseconds(lambda raw: for_verdict(judge(read_message(raw))[1], False), mail),
+        "all of them": microseconds(lambda raw: for_verdict(judge([read_message(raw)])[0][1], False), mail),
     }
     for stage, cost in costs.items():
         yield Row(stage, workload.name, cost)

@@ -4,12 +4,12 @@ import contextlib
 import itertools
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from knn_milter.config import Config
 from knn_milter.example import Claim, Example
-from knn_milter.extract.message import Message
+from knn_milter.extract.message import Message, in_batches
 from knn_milter.store import Busy, Store
 
 if TYPE_CHECKING:
@@ -48,7 +48,8 @@ def learn_claims(
     outcomes: Counter[str] = Counter()
     changed: list[str] = []
     live, growth = None, _Growth(store)
-    for batch in _batches(itertools.chain(first, mail)):
+    # Each batch is read before its transaction starts, so that slow input keeps no other writer waiting.
+    for batch in in_batches(itertools.chain(first, mail), lambda lesson: lesson[0], _BATCH, _BATCH_BYTES):
         added = store.add(((message, claims or own[spam]) for message, spam, claims in batch), is_single and may_report)
         for (name, outcome), (_, spam, _) in zip(added, batch, strict=True):
             outcomes[outcome] += 1
@@ -90,19 +91,6 @@ class _Growth:
             then < _FEW and now > 1.25 * then for then, now in zip(self._fitted, self._store.counts(), strict=True)
         )
         return (has_outgrown or self._is_one_sided) and not self._is_rolled_back
-
-
-def _batches(mail: Iterable[Lesson]) -> Iterator[list[Lesson]]:
-    """Each is read before its transaction starts, so that slow input keeps no other writer waiting."""
-    batch, size = [], 0
-    for lesson in mail:
-        batch.append(lesson)
-        size += len(lesson[0].head) + len(lesson[0].body)
-        if len(batch) == _BATCH or size > _BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
 
 
 def _fitted_on(store: Store) -> int:

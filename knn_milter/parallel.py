@@ -1,5 +1,6 @@
 """Spread work over forked processes, in order and in bounded memory."""
 
+import gc
 import itertools
 import os
 from collections import deque
@@ -59,6 +60,7 @@ def _start(function: Callable[[Any, Any], Any], shared: Any) -> None:
 
     global _inherited
     _inherited = function, shared
+    gc.freeze()  # a collection would write to, and so copy, the pages that it shares
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=die_with_parent, daemon=True).start()
 

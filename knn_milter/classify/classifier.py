@@ -4,8 +4,8 @@ import dataclasses
 import functools
 import threading
 from collections import defaultdict
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,20 +14,19 @@ from knn_milter.example import Example
 from knn_milter.extract.content import Content
 from knn_milter.extract.features import Extractor, Features, Recipe
 from knn_milter.extract.headers import address
-from knn_milter.extract.message import Message
+from knn_milter.extract.message import Message, in_batches
 from knn_milter.extract.rules import GTUBE, load_rules
+from knn_milter.extract.tokens import Ids
 from knn_milter.knn import Index
-from knn_milter.knn.vote import Integers
+from knn_milter.knn.arrays import Floats, Integers, MakeIndex, Vectors
 from knn_milter.model import weights
 from knn_milter.model.generation import Generation, scaled
 from knn_milter.model.growing import Growing
 from knn_milter.model.margin import voted
 from knn_milter.model.reports import Match, Reports, deciding
 from knn_milter.model.scale import at_least, at_most, to_margin, to_score, to_vote
-from knn_milter.model.weights import AXES, WIDTH, Floats, Vectors
+from knn_milter.model.weights import AXES, WIDTH
 from knn_milter.verdict import Label, Verdict
-
-IndexFactory = Callable[[Vectors], Any]
 
 _NEAR_MISS = 0.2  # this far below the threshold, a message is unsure
 _OVERWHELMING = 0.2  # this far above it, even an unfamiliar one is spam
@@ -38,7 +37,6 @@ _GTUBE_LEAD = 10.0
 
 
 class Evidence(NamedTuple):
-    id: str
     message: Message
     content: Content
     rules: tuple[str, ...]
@@ -46,7 +44,7 @@ class Evidence(NamedTuple):
     prior: float  # the blend of the axes
     margin: float  # that and the neighbours' vote
     familiar: float  # the share of the text's 4-grams that examples hold
-    distances: Integers  # to the neighbours, squared, in one row
+    distances: Integers  # to the neighbours, squared
     rows: Integers
     reports: list[Match]
 
@@ -60,7 +58,7 @@ class Neighbour(NamedTuple):
 class Classifier:
     """It owns `generation`, and changes it as it learns. Any threads may share it."""
 
-    def __init__(self, config: Config, generation: Generation, make_index: IndexFactory | None = None) -> None:
+    def __init__(self, config: Config, generation: Generation, make_index: MakeIndex | None = None) -> None:
         self.generation = generation
         self._settings = config.model
         self._k = dataclasses.replace(config.model, classifier="paper" if generation.paper else "learned").neighbours
@@ -83,39 +81,36 @@ class Classifier:
         return isinstance(self._index, Index) and self._index.backend == "cuda"
 
     def weigh(self, message: Message) -> Evidence:
+        return self.weigh_all([message])[0]
+
+    def weigh_all(self, messages: Sequence[Message]) -> list[Evidence]:
         with self._lock:
-            return self._weigh(message, self._extractor.extract(message))
+            extracted = self._extractor.extract(messages)
+            axes, vectors = np.empty((len(messages), len(AXES)), np.float32), np.empty((len(messages), WIDTH), np.int8)
+            placed = [self._place(features, axes, vectors, row) for row, features in enumerate(extracted)]
+            distances, rows = self._index.search(vectors, self._k)
+            paper, labels, weighed = self.generation.paper, self._labels.rows, []
+            for row, message in enumerate(messages):
+                (content, rules, _, _, _), (prior, familiar) = extracted[row], placed[row]
+                near = distances[row], rows[row]
+                margin = voted(paper, prior, *near, labels)
+                reports = self._reports.matches(*self._likeness(message, content)) if len(self._reports.rows) else []
+                weighed.append(Evidence(message, content, rules, axes[row], prior, margin, familiar, *near, reports))
+            return weighed
 
-    def _place(self, features: Features) -> tuple[Floats, Vectors, float, float]:
-        axes, vectors = np.empty(len(AXES), np.float32), np.empty((1, WIDTH), np.int8)
-        prior, familiar = weights.project(self.generation.table, features.ids, features.bounds, axes, vectors)
+    def _place(self, features: Features, axes: Floats, vectors: Vectors, row: int) -> tuple[float, float]:
+        """Fill this row of `axes` and `vectors`. Returns the prior, and the share of the text that is familiar."""
+        placed = weights.project(self.generation.table, features.ids, features.bounds, axes, vectors, row)
         if self.generation.paper:
-            vectors = scaled(features.attributes[None], self.generation.ranges)
-        return axes, vectors, prior, familiar
+            vectors[row] = scaled(features.attributes, self.generation.ranges)
+        return placed
 
-    def _weigh(self, message: Message, features: Features) -> Evidence:
-        axes, vectors, prior, familiar = self._place(features)
-        distances, rows = self._index.search(vectors, self._k)
-        margin = voted(self.generation.paper, prior, distances, rows, self._labels.rows)
-        reports = []
-        if len(self._reports.rows):
-            reports = self._reports.matches(self._extractor.pairs(features.content), address(message.header(b"from")))
-        return Evidence(
-            message.id,
-            message,
-            features.content,
-            features.rules,
-            axes,
-            prior,
-            margin,
-            familiar,
-            distances,
-            rows,
-            reports,
-        )
+    def _likeness(self, message: Message, content: Content) -> tuple[Ids, bytes]:
+        """What a near copy is known by."""
+        return self._extractor.pairs(content), address(message.header(b"from"))
 
     def with_fewer_neighbours(self, evidence: Evidence, k: int) -> Evidence:
-        distances, rows = evidence.distances[:, :k], evidence.rows[:, :k]
+        distances, rows = evidence.distances[:k], evidence.rows[:k]
         margin = voted(self.generation.paper, evidence.prior, distances, rows, self._labels.rows)
         return evidence._replace(margin=margin, distances=distances, rows=rows)
 
@@ -141,7 +136,7 @@ class Classifier:
             margin, reason = threshold + _GTUBE_LEAD, "gtube"
         label: Label = "spam" if margin >= threshold else "unsure" if margin >= doubt else "ham"
         score = to_score(margin, threshold)
-        return Verdict(evidence.id, label, score, to_vote(margin), to_vote(threshold), reason, evidence.rules)
+        return Verdict(evidence.message.id, label, score, to_vote(margin), to_vote(threshold), reason, evidence.rules)
 
     def _is_plausible(self, report: Match, evidence: Evidence) -> bool:
         """A reply quotes spam and phishing copies receipts, so a stranger's copy must not look unlike the report."""
@@ -154,36 +149,41 @@ class Classifier:
         labels, names = self._labels.rows, self._names.rows
         return [
             Neighbour(names[row].decode(), bool(labels[row] > 0), 1 / (1 + distance / (2 * 127**2)))
-            for distance, row in zip(evidence.distances[0].tolist(), evidence.rows[0].tolist(), strict=True)
+            for distance, row in zip(evidence.distances.tolist(), evidence.rows.tolist(), strict=True)
             if labels[row]
         ]
 
-    def learn(self, example: Example, message: Message) -> None:
-        """Count an example at once, in place of any earlier form of it."""
+    def learn(self, examples: Iterable[tuple[Example, Message]]) -> None:
+        """Count each example at once, in place of any earlier form of it."""
+        for batch in in_batches(examples, lambda pair: pair[1]):
+            with self._lock:
+                extracted = self._extractor.extract([message for _, message in batch])
+                for (example, message), features in zip(batch, extracted, strict=True):
+                    self._learn(example, message, features)
+
+    def _learn(self, example: Example, message: Message, features: Features) -> None:
         self.withdraw(example.id)
-        generation, sign = self.generation, 1 if example.spam else -1
-        with self._lock:
-            features = self._extractor.extract(message)
-            _, vectors, prior, _ = self._place(features)
-            generation.examples += 1
-            goal = _REPORT_GOAL if example.is_correction else _IMPORT_GOAL
-            run = max(sign * generation.run, 0.0) if generation.trained else 0.0  # there is no theta to cross yet
-            tables = generation.table, generation.counts
-            moved = weights.update(*tables, features.ids, features.bounds, generation.examples, example.spam, goal, run)
-            generation.run = sign * (run + moved)
-            wanted = generation.paper or example.is_correction or sign * prior < _LEARNED_WELL
-            if wanted and len(self._index) < self._most_references:
-                self._rows_of[example.id][0].append(len(self._index))
-                self._references.append(vectors[0])
-                self._labels.append(sign)
-                self._names.append(example.id.encode())
-                self._index.add(vectors)
-            # A step may not put a mistake right, so until the next fit even an imported one has its near copies follow.
-            was_wrong = generation.trained and (prior >= generation.threshold) != example.spam
-            for claim in example.reports or example.claims[-1:] * was_wrong:
-                self._rows_of[example.id][1].append(len(self._reports.rows))
-                pairs, sender = self._extractor.pairs(features.content), address(message.header(b"from"))
-                self._reports.add(example.id, pairs, sender, claim)
+        generation, spam, is_correction = self.generation, example.spam, example.is_correction
+        sign, vectors = 1 if spam else -1, np.empty((1, WIDTH), np.int8)
+        prior, _ = self._place(features, np.empty((1, len(AXES)), np.float32), vectors, 0)
+        generation.examples += 1
+        goal = _REPORT_GOAL if is_correction else _IMPORT_GOAL
+        run = max(sign * generation.run, 0.0) if generation.trained else 0.0  # there is no theta to cross yet
+        tables = generation.table, generation.counts
+        moved = weights.update(*tables, features.ids, features.bounds, generation.examples, spam, goal, run)
+        generation.run = sign * (run + moved)
+        wanted = generation.paper or is_correction or sign * prior < _LEARNED_WELL
+        if wanted and len(self._index) < self._most_references:
+            self._rows_of[example.id][0].append(len(self._index))
+            self._references.append(vectors[0])
+            self._labels.append(sign)
+            self._names.append(example.id.encode())
+            self._index.add(vectors)
+        # A step may not put a mistake right, so until the next fit even an imported one has its near copies follow.
+        was_wrong = generation.trained and (prior >= generation.threshold) != spam
+        for claim in (is_correction and example.reports) or example.claims[-1:] * was_wrong:
+            self._rows_of[example.id][1].append(len(self._reports.rows))
+            self._reports.add(example.id, *self._likeness(message, features.content), claim)
 
     def withdraw(self, name: str) -> None:
         """Stop counting an example as a reference and as a report. Only a refit takes it out of the weights."""

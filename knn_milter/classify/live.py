@@ -7,13 +7,14 @@ all readers agree without talking to one another.
 import threading
 from collections.abc import Callable, Mapping
 
-from knn_milter.classify.classifier import Classifier, IndexFactory
+from knn_milter.classify.classifier import Classifier
 from knn_milter.config import Config
-from knn_milter.extract.message import Message, read_message
+from knn_milter.extract.message import Message
+from knn_milter.knn.arrays import MakeIndex
 from knn_milter.model.generation import Generation
-from knn_milter.store import Store, unpack
+from knn_milter.store import Store, message_in
 
-_BATCH = 200
+_BATCH = 500
 
 
 class Live:
@@ -21,7 +22,7 @@ class Live:
         self,
         config: Config,
         store: Store | None,
-        make_index: IndexFactory | None = None,
+        make_index: MakeIndex | None = None,
         advance: Callable[[int], object] = lambda changes: None,
     ) -> None:
         self._config, self._store, self._make_index, self._advance = config, store, make_index, advance
@@ -61,21 +62,19 @@ class Live:
     ) -> bool:
         """False if an example has changed again: its first change can only be undone by starting afresh."""
         while changes := store.changes(self.change, _BATCH):
-            for change, name, example, copy in changes:
-                if name in self._replayed and not fresh and name not in at_hand:
-                    return False
+            if not fresh and any(name in self._replayed and name not in at_hand for _, name, _, _ in changes):
+                return False
+            for _, name, example, _ in changes:
                 if example:
-                    classifier.learn(example, at_hand.get(name) or _unpacked(store, copy))
                     self._replayed.add(name)
                 else:
                     classifier.withdraw(name)
-                self.change = change
+            with store.explained():
+                classifier.learn(
+                    (example, at_hand.get(name) or message_in(copy)) for _, name, example, copy in changes if example
+                )
+            self.change = changes[-1][0]
             self._advance(len(changes))
             if len(changes) < _BATCH:
                 break
         return True
-
-
-def _unpacked(store: Store, copy: bytes) -> Message:
-    with store.explained():
-        return read_message(unpack(copy))

@@ -1,5 +1,4 @@
 import argparse
-import itertools
 import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -11,13 +10,12 @@ from knn_milter.cli.judging import Judge, add_recipient, verdict_fields
 from knn_milter.cli.output import FAILED, add_json, complain, plain
 from knn_milter.config import Config
 from knn_milter.errors import UserError
-from knn_milter.extract.message import Message
+from knn_milter.extract.message import Message, in_batches
 from knn_milter.parallel import batches, map_forked, map_here
 from knn_milter.progress import progress
 from knn_milter.verdict import Verdict
 
-_BATCH = 200  # items for a process
-_STAGE = 32  # messages that go through one step before the next, which keeps its code in the cache
+_SHARE = 500  # items that a process takes at a time
 
 
 class _Checked(NamedTuple):
@@ -42,21 +40,22 @@ def _as_text(source: str, verdict: Verdict) -> str:
     return f"{verdict.verdict:6} {verdict.score:6.1f}  {plain(source)}\n"
 
 
-def _check(shared: tuple[Judge, Callable[[str, Verdict], str]], items: Sequence[sources.Item]) -> _Checked:
-    (judge, describe), problems = shared, []
+def _check(job: tuple[Judge, Callable[[str, Verdict], str], list[sources.Item]], share: Sequence[int]) -> _Checked:
+    judge, describe, items = job
+    lines, any_spam, problems = [], False, []
 
     def read() -> Iterator[tuple[str, Message]]:
-        for item in items:
+        for at in share:
             try:
-                yield from sources.read(item, judge.subject_tags)
+                yield from sources.read(items[at], judge.subject_tags)
             except UserError as error:
                 problems.append(str(error))
 
-    mail, judged = read(), []
-    while few := list(itertools.islice(mail, _STAGE)):
-        judged += [(source, judge(message)[1]) for source, message in few]
-    any_spam = any(verdict.verdict == "spam" for _, verdict in judged)
-    return _Checked("".join(itertools.starmap(describe, judged)), any_spam, problems, len(items))
+    for batch in in_batches(read(), lambda pair: pair[1]):
+        for (source, _), (_, verdict) in zip(batch, judge([message for _, message in batch]), strict=True):
+            lines.append(describe(source, verdict))
+            any_spam |= verdict.verdict == "spam"
+    return _Checked("".join(lines), any_spam, problems, len(share))
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
@@ -68,7 +67,8 @@ def run(args: argparse.Namespace, config: Config) -> int:
         complain(f"there is no trained model in {config.state_dir}, so next to nothing is flagged")
     mapper = map_here if judge.classifier.uses_gpu else map_forked  # CUDA does not survive a fork
     with progress("checking", 0 if sys.stdout.isatty() else len(items)) as advance:
-        for checked in mapper(_check, (judge, _as_json if args.json else _as_text), batches(items, _BATCH)):
+        job = judge, _as_json if args.json else _as_text, items
+        for checked in mapper(_check, job, batches(range(len(items)), _SHARE)):
             sys.stdout.write(checked.lines)
             for problem in checked.problems:
                 complain(problem)

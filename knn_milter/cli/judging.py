@@ -1,6 +1,7 @@
 """The milter's verdict on a message that comes without an envelope."""
 
 import argparse
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from knn_milter.config import Config
@@ -26,9 +27,10 @@ class Judge:
         with Store(config.state_dir, readonly=True) as store:
             self.classifier = Live(config, store).classifier
 
-    def __call__(self, message: Message) -> tuple["Evidence", Verdict]:
-        evidence = self.classifier.weigh(message)
-        return evidence, self._policy.judge(self.classifier, evidence, recipients=self._recipients).verdict
+    def __call__(self, messages: Sequence[Message]) -> list[tuple["Evidence", Verdict]]:
+        classifier, judge = self.classifier, self._policy.judge
+        weighed = classifier.weigh_all(messages)
+        return [(evidence, judge(classifier, evidence, "", "", self._recipients).verdict) for evidence in weighed]
 
 
 def verdict_fields(source: str, verdict: Verdict) -> dict[str, Any]:

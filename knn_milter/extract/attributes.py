@@ -6,16 +6,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from knn_milter.extract import tokens
 from knn_milter.extract.bytewise import Bytes, count, is_digit, is_letter, is_space, skip_to
 from knn_milter.extract.content import Content, Fact
 from knn_milter.extract.markup import keys, read_name
 from knn_milter.extract.tokens import WORD, WORD_BYTES, Ids, distinct, words
+from knn_milter.knn.arrays import Floats
 from knn_milter.knn.jit import helper
-
-Values = NDArray[np.float32]
 
 MEASURES = (
     "recipients in To", "recipients in Cc", "recipients in Bcc", "valid To", "valid From", "valid Message-ID",
@@ -134,7 +132,7 @@ def _percent_capitals(text: Bytes) -> float:
 @helper
 def fill(
     headers: tuple[bytes, ...], subject: Bytes, text: Bytes, attachments: Bytes, markup: Bytes, facts: int,
-    seen: Bytes, work: Ids, values: Values,
+    seen: Bytes, work: Ids, values: Floats,
 ) -> None:  # fmt: skip
     """Write the MEASURES."""
     to, cc, bcc, sender, message_id = headers
@@ -147,7 +145,7 @@ def fill(
 
 
 @helper
-def count_keywords(text_words: Ids, table: Bytes, values: Values) -> None:
+def count_keywords(text_words: Ids, table: Bytes, values: Floats) -> None:
     values[_FIRST_KEYWORD:] = 0
     for word in text_words:
         attribute = table[word & (len(table) - 1)]
@@ -156,7 +154,7 @@ def count_keywords(text_words: Ids, table: Bytes, values: Values) -> None:
 
 
 @helper
-def binned(values: Values, out: Ids, size: int) -> int:
+def binned(values: Floats, out: Ids, size: int) -> int:
     """Append a feature for the size of each value. Absent keywords have none, nor has Bcc, which Postfix removes."""
     for at in range(COUNT):
         if at != _BCC and (at < _FIRST_KEYWORD or values[at]):

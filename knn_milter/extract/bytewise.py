@@ -10,8 +10,8 @@ import numpy as np
 from numba import types
 from numba.core import cgutils
 
-from knn_milter.knn.jit import helper, intrinsic
-from knn_milter.knn.simd import call
+from knn_milter.knn.emitting import call, intrinsic
+from knn_milter.knn.jit import helper
 
 Bytes: TypeAlias = Any  # `bytes` or an array of uint8, which Numba reads alike
 signed: Any = np.int64  # mixing unsigned bytes with signed numbers would give floats

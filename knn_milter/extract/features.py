@@ -8,19 +8,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from knn_milter.extract import attributes, tokens
-from knn_milter.extract.attributes import Values, binned, count_keywords, fill
+from knn_milter.extract.attributes import binned, count_keywords, fill
 from knn_milter.extract.bytewise import Bytes
 from knn_milter.extract.content import Content
 from knn_milter.extract.message import Message
 from knn_milter.extract.mime import read_content
 from knn_milter.extract.rules import Rule, RuleSet
 from knn_milter.extract.tokens import PAIRS, RULES, Ids, distinct, hash_features, hash_pairs
+from knn_milter.knn.arrays import Floats, Integers
 from knn_milter.knn.jit import kernel
-
-Bounds = NDArray[np.int64]
 
 _RESERVED = attributes.COUNT * attributes.BINS
 _MOST_RULES = 2000  # that count for one message
@@ -30,9 +28,9 @@ _ABSENT, _measured = dict.fromkeys(attributes.HEADERS, b""), operator.itemgetter
 class Features(NamedTuple):
     content: Content
     rules: tuple[str, ...]
-    attributes: Values
+    attributes: Floats
     ids: Ids
-    bounds: Bounds  # up to PAIRS, family f is ids[bounds[f] : bounds[f + 1]]
+    bounds: Integers  # up to PAIRS, family f is ids[bounds[f] : bounds[f + 1]]
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,7 @@ def _rule_features(names: Sequence[str]) -> Ids:
 @kernel(_nrt=False)
 def _extract(
     head: bytes, subject: bytes, text: bytes, links: bytes, attachments: bytes, markup: bytes, facts: int,
-    headers: tuple[bytes, ...], rules: Ids, keywords: Bytes, seen: Bytes, work: Ids, values: Values, bounds: Bounds,
+    headers: tuple[bytes, ...], rules: Ids, keywords: Bytes, seen: Bytes, work: Ids, values: Floats, bounds: Integers,
 ) -> int:  # fmt: skip
     out, scratch = work[0], work[1]
     fill(headers, subject, text, attachments, markup, facts, seen, scratch, values)
@@ -81,9 +79,11 @@ class Extractor:
         self._work = np.empty((2, tokens.MOST), np.uint32)
         self._out = self._work[0]
 
-    def extract(self, message: Message) -> Features:
-        content = read_content(message, self._authserv_ids)
-        rules = self._rules.match(content)
+    def extract(self, messages: Sequence[Message]) -> list[Features]:
+        contents = [read_content(message, self._authserv_ids) for message in messages]
+        return list(map(self._features, messages, contents, list(map(self._rules.match, contents))))
+
+    def _features(self, message: Message, content: Content, rules: tuple[str, ...]) -> Features:
         values, bounds = np.empty(attributes.COUNT, np.float32), np.empty(PAIRS + 1, np.int64)
         head, subject, text, links, attachments, markup, facts = content
         size = _extract(

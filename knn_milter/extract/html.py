@@ -5,7 +5,6 @@ open elements. When in doubt text is visible: reading some stuffing does less ha
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from knn_milter.extract.bytewise import Bytes, as_bytes, is_letter, skip_to
 from knn_milter.extract.content import Fact
@@ -23,6 +22,7 @@ from knn_milter.extract.markup import (
     read_name,
     unescape,
 )
+from knn_milter.knn.arrays import Integers
 from knn_milter.knn.jit import helper, kernel
 
 LINK_BYTES = 8192
@@ -46,7 +46,7 @@ _BLOCKS = keys(
 _SPACED = (*_BLOCKS, *keys("br img"))
 _UNNESTED = keys("td tr li dd dt option a")  # a new one ends the last
 
-Stack = NDArray[np.int64]  # a row for each open element, after one for the page: its tag and its looks
+Stack = Integers  # a row for each open element, after one for the page: its tag and its looks
 
 
 @helper

@@ -7,15 +7,18 @@ the features, so that a copy from a mailbox teaches the model exactly what the m
 import hashlib
 import re
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
 
 from knn_milter.extract.fields import IDENTITY_FIELDS, MAIN_FIELDS, Field, all_fields, first_value, is_verdict_header
 from knn_milter.extract.parts import Part, Splitter
 
-__all__ = ["Collector", "Message", "is_verdict_header", "read_message"]
+__all__ = ["Collector", "Message", "in_batches", "is_verdict_header", "read_message"]
 
-_BATCH_BYTES = 256 << 10
+T = TypeVar("T")
+
+_PIECE_BYTES = 256 << 10
 _REREADINGS = 4
 _ABSENT = (b"",) * len(IDENTITY_FIELDS)
 _FILE_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\n{0,100}From (?![ \t]{0,20}:).{0,2000}(?:\n|\Z))?")
@@ -27,6 +30,7 @@ class Message:
     first: dict[bytes, bytes]  # the first value of each of MAIN_FIELDS
     parts: list[Part]
     body: bytes
+    _id: str = field(default="", compare=False)
 
     def header(self, name: bytes) -> bytes:
         """The first value of a header, by its lower-case name, unfolded but still encoded."""
@@ -38,8 +42,10 @@ class Message:
 
     @property
     def id(self) -> str:
-        identity = b"\n".join(map(self.first.get, IDENTITY_FIELDS, _ABSENT)).translate(None, b' "')
-        return hashlib.sha256(identity + self.body).hexdigest()[:32]
+        if not self._id:
+            identity = b"\n".join(map(self.first.get, IDENTITY_FIELDS, _ABSENT)).translate(None, b' "')
+            self._id = hashlib.sha256(identity + self.body).hexdigest()[:32]
+        return self._id
 
     @property
     def raw(self) -> bytes:
@@ -72,13 +78,13 @@ class Collector:
         self._line_ends = 0  # held back, since those that end a message vary with how it was stored
 
     def feed(self, chunk: bytes) -> None:
-        if len(chunk) > _BATCH_BYTES:
-            for at in range(0, len(chunk), _BATCH_BYTES):
-                self.feed(chunk[at : at + _BATCH_BYTES])
+        if len(chunk) > _PIECE_BYTES:
+            for at in range(0, len(chunk), _PIECE_BYTES):
+                self.feed(chunk[at : at + _PIECE_BYTES])
             return
         self._chunks.append(chunk)
         self._size += len(chunk)
-        if self._size >= _BATCH_BYTES:
+        if self._size >= _PIECE_BYTES:
             self._drain(last=False)
 
     def finish(self) -> Message:
@@ -102,9 +108,9 @@ class Collector:
         text = data.rstrip(b"\n")
         held = self._line_ends if text else 0
         self._line_ends += len(data) - len(text) - held
-        while held > _BATCH_BYTES:
-            self._splitter.feed(b"\n" * _BATCH_BYTES, False)
-            held -= _BATCH_BYTES
+        while held > _PIECE_BYTES:
+            self._splitter.feed(b"\n" * _PIECE_BYTES, False)
+            held -= _PIECE_BYTES
         self._splitter.feed(b"\n" * held + text + b"\n" * last, last)
 
     def _close(self) -> tuple[Message, bool]:
@@ -119,3 +125,19 @@ def read_message(raw: bytes, subject_tags: Sequence[str] = ()) -> Message:
     collector = Collector(subject_tags)
     collector.feed(raw)
     return collector.finish()
+
+
+def in_batches(
+    mail: Iterable[T], message_of: Callable[[T], Message], most: int = 500, most_bytes: int = 4 << 20
+) -> Iterator[list[T]]:
+    """The defaults suit work that takes a batch through one step after another, which keeps each step in the caches."""
+    batch, size = [], 0
+    for item in mail:
+        batch.append(item)
+        message = message_of(item)
+        size += len(message.head) + len(message.body)
+        if len(batch) == most or size > most_bytes:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

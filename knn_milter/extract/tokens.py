@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knn_milter.extract.bytewise import Bytes, is_digit, is_letter, literal, skip_to
+from knn_milter.knn.arrays import Integers
 from knn_milter.knn.jit import helper, kernel
 
 Ids = NDArray[np.uint32]
@@ -28,7 +29,6 @@ WORD, MARKUP, FILE_NAME, HOST, PATH = (np.uint64(tag) for tag in range(5))
 
 # A byte as it counts in a word, or 0 if it ends one; and as it counts in a 4-gram.
 _IN_WORD = literal(bytes(c if c > 127 or chr(c).isalnum() or c in b"$'" else 0 for c in range(256)).lower())
-_INSIDE = np.where(_IN_WORD, -1, 0).astype(np.uint64)
 _IN_GRAM = literal(bytes.maketrans(b"123456789", b"0" * 9))
 _IN_TEXT_GRAM = literal(_IN_GRAM.tobytes().lower())
 
@@ -52,14 +52,13 @@ def _add(state: np.uint64, family: int, out: Ids, size: int) -> int:
 @kernel(_nrt=False)
 def words(text: Bytes, at: int, end: int, tag: np.uint64, family: int, out: Ids, size: int) -> int:
     """Append each word, in lower case, to `out`. Returns its new size. No branches: word ends cannot be foreseen."""
-    word, last, first = np.uint64(0), np.uint64(0), size
+    word, last = tag, 0
     for i in range(at, end):
-        byte = text[np.uint64(i)]
-        inside = _INSIDE[byte]
-        _add(word ^ tag, family, out, size)
-        size += np.int64(last & ~inside & np.uint64(1))
-        word, last = (_step(word, tag ^ _IN_WORD[byte]) ^ tag) & inside, inside
-    return _add(word ^ tag, family, out, size) if last else size
+        byte = _IN_WORD[text[np.uint64(i)]]
+        _add(word, family, out, size)
+        size += (byte == 0) & (last != 0)
+        word, last = _step(word, byte) if byte else tag, byte
+    return _add(word, family, out, size) if last else size
 
 
 @helper
@@ -165,7 +164,7 @@ def distinct(ids: Ids, seen: Bytes, out: Ids, size: int) -> int:
 @helper
 def hash_features(
     head: Bytes, subject: Bytes, text: Bytes, links: Bytes, attachments: Bytes, markup: Bytes,
-    seen: Bytes, work: Ids, out: Ids, bounds: NDArray[np.int64],
+    seen: Bytes, work: Ids, out: Ids, bounds: Integers,
 ) -> tuple[int, int]:  # fmt: skip
     """Write the families before RULES to `out`, family f from `bounds[f]` to `bounds[f + 1]`.
 

@@ -5,9 +5,17 @@ towards the lower row.
 """
 
 import operator
+from collections.abc import Callable
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
+Vectors = NDArray[np.int8]
+Flags = NDArray[np.bool_]
+Integers = NDArray[np.int64]
+Floats = NDArray[np.float32]
+Reals = NDArray[np.floating[Any]]
 Result = tuple[np.ndarray, np.ndarray]  # squared distances and rows: int64, one line a query
 
 ROW_BITS = 32
@@ -18,6 +26,18 @@ WIDEST = 32_768  # 255² times this is still below FAR
 MOST_ROWS = (1 << 31) - 1
 
 _INT8 = np.dtype(np.int8)
+_CACHE_LINE = 64
+
+
+class Searchable(Protocol):
+    """What `Index` and a worker's view of the shared GPUs have in common."""
+
+    def __len__(self) -> int: ...
+    def add(self, rows: np.ndarray) -> None: ...
+    def search(self, queries: np.ndarray, k: int, threads: int | None = None) -> Result: ...
+
+
+MakeIndex = Callable[[Vectors], Searchable]
 
 
 def checked(vectors: np.ndarray, name: str, width: int | None = None) -> np.ndarray:
@@ -45,6 +65,12 @@ def padded(vectors: np.ndarray, width: int) -> np.ndarray:
     wide = np.zeros((len(vectors), width), np.int8)
     wide[:, : vectors.shape[1]] = vectors
     return wide
+
+
+def aligned_zeros(words: int) -> np.ndarray:
+    """Of int32, from the start of a cache line."""
+    spare = np.zeros(words + _CACHE_LINE // 4, np.int32)
+    return spare[-spare.ctypes.data % _CACHE_LINE // 4 :][:words]
 
 
 def join(result: Result) -> np.ndarray:

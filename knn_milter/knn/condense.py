@@ -7,14 +7,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from knn_milter.knn.arrays import Flags, Integers, Reals, Vectors
 from knn_milter.knn.index import Index
 from knn_milter.knn.jit import kernel
 
-Vectors = NDArray[np.int8]
-Flags = NDArray[np.bool_]
-Reals = NDArray[np.float64]
 Mapper = Callable[[Callable[[Any, Any], Any], Any, Iterable[Any]], Iterator[Any]]
 
 _BLOCK = 50_000
@@ -43,7 +40,7 @@ def memberships(vectors: Vectors, centres: Reals) -> Reals:
     return out
 
 
-def neighbourly(theirs: Reals, squared_distances: NDArray[np.int64]) -> Reals:
+def neighbourly(theirs: Reals, squared_distances: Integers) -> Reals:
     """Equation 2 with m = 2: the mean of the neighbours' memberships, weighted by 1/d²."""
     weights = 1 / (squared_distances + 1e-9)
     return (weights * theirs).sum(-1) / weights.sum(-1)

@@ -18,7 +18,6 @@ from typing import Any, TypeVar, overload
 
 import numba
 import numpy as np
-from numba import extending
 from numba.core import caching, serialize
 from numba.core.compiler import CompileResult
 from numba.core.dispatcher import Dispatcher
@@ -50,7 +49,6 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
 # For the parts of a kernel. They allocate nothing, so they can do without the atomic reference counts that Numba puts
 # round each array, and Python never calls them.
 helper = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-intrinsic: Any = extending.intrinsic  # its annotations forget that callers pass no typing context
 
 
 def _digest(*parts: bytes) -> bytes:

@@ -12,14 +12,13 @@ import numpy as np
 from numba import int32
 
 from knn_milter.knn import outline
-from knn_milter.knn.arrays import ROW_BITS, ROW_MASK, padded
+from knn_milter.knn.arrays import ROW_BITS, ROW_MASK, aligned_zeros, padded
 from knn_milter.knn.jit import kernel
 from knn_milter.knn.simd import LANES
 
 HEAD_GROUPS = 4
 HEAD_SIZE = (HEAD_GROUPS + 1) * LANES
 _SAMPLE = 256
-_CACHE_LINE = 64
 OUTLINE_BYTES = 32 << 20  # tails larger than this outgrow the cache, and get outlines
 
 
@@ -51,13 +50,13 @@ def build(references: np.ndarray) -> Layout:
     in_blocks = keys[: size // LANES * LANES]
     edges = np.append(in_blocks[::LANES], in_blocks[-1:] if len(in_blocks) else 0) >> ROW_BITS
     blocks = (size + size // 16) // LANES + 8
-    heads = _aligned(blocks * HEAD_SIZE)
+    heads = aligned_zeros(blocks * HEAD_SIZE)
     tail_groups = width // 4 - HEAD_GROUPS
-    tails = _aligned(blocks * (tail_groups + 2) * LANES)
+    tails = aligned_zeros(blocks * (tail_groups + 2) * LANES)
     layout = Layout(heads, tails, tails[:0], edges, columns, direction, 0)
     _fill(layout, references, keys & ROW_MASK)
     if 4 * tail_groups * size > OUTLINE_BYTES:
-        layout = layout._replace(outlines=_aligned(size // LANES * outline.words_a_block(tail_groups)))
+        layout = layout._replace(outlines=aligned_zeros(size // LANES * outline.words_a_block(tail_groups)))
         outline.fill(layout.outlines, tails, tail_groups)
     return layout._replace(size=size)
 
@@ -66,11 +65,6 @@ def append(layout: Layout, rows: np.ndarray) -> Layout:
     """The layout with more references, which must fit its capacity. The old one stays valid."""
     _fill(layout, padded(rows, len(layout.columns)), np.arange(len(rows)))
     return layout._replace(size=layout.size + len(rows))
-
-
-def _aligned(words: int) -> np.ndarray:
-    spare = np.zeros(words + _CACHE_LINE // 4, np.int32)
-    return spare[-spare.ctypes.data % _CACHE_LINE // 4 :][:words]
 
 
 def _strongest(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,8 +12,7 @@ import os
 import socket
 import subprocess
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from typing import Protocol
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -21,18 +20,7 @@ from knn_milter import knn
 from knn_milter.errors import UserError
 from knn_milter.knn import devices as policy
 from knn_milter.knn import wire
-from knn_milter.knn.arrays import WIDEST, Result, checked
-
-
-class Searchable(Protocol):
-    """What `Index` and a worker's view of the shared GPUs have in common."""
-
-    def __len__(self) -> int: ...
-    def add(self, rows: np.ndarray) -> None: ...
-    def search(self, queries: np.ndarray, k: int, threads: int | None = None) -> Result: ...
-
-
-MakeIndex = Callable[[np.ndarray], Searchable]
+from knn_milter.knn.arrays import WIDEST, MakeIndex, Searchable, checked
 
 
 @contextlib.contextmanager

@@ -13,7 +13,7 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import models, register_model
 
-from knn_milter.knn.jit import intrinsic
+from knn_milter.knn.emitting import call, intrinsic, pointer
 
 LANES = 32
 KEY_LANES = 8
@@ -39,11 +39,6 @@ class _LanesModel(models.PrimitiveModel):
 lanes = Lanes()
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, pointee: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [offset]), pointee.as_pointer())
-
-
 def _pick(builder: Any, first: Any, second: Any, places: Any) -> Any:
     places = list(places)
     return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_I32, len(places)), places))
@@ -52,11 +47,6 @@ def _pick(builder: Any, first: Any, second: Any, places: Any) -> Any:
 def _spread(builder: Any, value: Any, count: int = LANES) -> Any:
     one = builder.insert_element(ir.Constant(ir.VectorType(value.type, count), None), value, _I32(0))
     return _pick(builder, one, one, [0] * count)
-
-
-def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
-    function_type = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, function_type, name), arguments)
 
 
 def _dot_bytes(builder: Any, total: Any, references: Any, query: Any) -> Any:
@@ -90,7 +80,7 @@ def zeros(typing: Any) -> Any:
 @intrinsic
 def load(typing: Any, array: Any, offset: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, array, arguments[0], arguments[1], _LANES), align=4)
+        return builder.load(pointer(context, builder, array, arguments[0], arguments[1], _LANES), align=4)
 
     return lanes(array, types.intp), emit
 
@@ -98,7 +88,7 @@ def load(typing: Any, array: Any, offset: Any) -> Any:
 @intrinsic
 def store(typing: Any, array: Any, offset: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, array, arguments[0], arguments[1], _LANES), align=4)
+        builder.store(arguments[2], pointer(context, builder, array, arguments[0], arguments[1], _LANES), align=4)
 
     return types.void(array, types.intp, lanes), emit
 
@@ -108,7 +98,7 @@ def prefetch(typing: Any, array: Any, offset: Any) -> Any:
     """Start loading one `Lanes` into the cache. An offset outside the array is harmless."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        start = _address(context, builder, array, arguments[0], arguments[1], _I8)
+        start = pointer(context, builder, array, arguments[0], arguments[1], _I8)
         for line in range(0, 4 * LANES, 64):
             address = builder.gep(start, [_I32(line)])
             call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
@@ -127,7 +117,7 @@ def dot(typing: Any, total: Any, references: Any, queries: Any, group: Any) -> A
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         offset = builder.mul(arguments[3], arguments[3].type(QUERY_WORDS))
-        query = _address(context, builder, queries, arguments[2], offset, _I32)
+        query = pointer(context, builder, queries, arguments[2], offset, _I32)
         return (_dot_bytes if VNNI else _dot_pairs)(builder, arguments[0], arguments[1], query)
 
     return lanes(lanes, lanes, queries, types.intp), emit
@@ -189,7 +179,7 @@ def insert(typing: Any, keys: Any, offset: Any, length: Any, key: Any) -> Any:
         new = _spread(builder, new, KEY_LANES)
         previous = cgutils.alloca_once_value(builder, new)
         with cgutils.for_range_slice(builder, start, builder.add(start, count), start.type(KEY_LANES)) as (place, _):
-            address = _address(context, builder, keys, array, place, vector)
+            address = pointer(context, builder, keys, array, place, vector)
             old = builder.load(address, align=8)
             shifted = _pick(builder, builder.load(previous), old, range(KEY_LANES - 1, 2 * KEY_LANES - 1))
             larger = call(builder, f"llvm.smax.v{KEY_LANES}i64", vector, shifted, new)

@@ -12,7 +12,7 @@ from knn_milter.classify import Classifier, Live
 from knn_milter.example import Claim, Example
 from knn_milter.extract.message import read_message
 from knn_milter.knn import Index
-from knn_milter.knn.shared import MakeIndex
+from knn_milter.knn.arrays import MakeIndex
 from knn_milter.milter import heap, log
 from knn_milter.milter.scanner import Failure, guarded
 from knn_milter.policy import Policy
@@ -35,7 +35,7 @@ def _load_kernels(config: settings.Config) -> None:
     """Before the fork, so that the workers share their memory. A process that has touched a GPU cannot fork."""
     classifier = Live(config, None, functools.partial(Index, backend="cpu")).classifier
     message = read_message(_WARM_UP)
-    classifier.learn(Example(message.id, 1, 0.0, (Claim("", True, 0.0, is_report=True),)), message)
+    classifier.learn([(Example(message.id, 1, 0.0, (Claim("", True, 0.0, is_report=True),)), message)])
     warm(classifier)
 
 

@@ -17,7 +17,7 @@ import traceback
 from dataclasses import dataclass, field
 
 from knn_milter.errors import UserError
-from knn_milter.knn.shared import MakeIndex
+from knn_milter.knn.arrays import MakeIndex
 from knn_milter.milter import log, worker
 from knn_milter.milter.knowledge import Setup
 from knn_milter.milter.metrics import Counts

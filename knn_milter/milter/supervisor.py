@@ -10,7 +10,8 @@ from pathlib import Path
 
 from knn_milter import __version__
 from knn_milter.config import Config
-from knn_milter.knn.shared import MakeIndex, shared_device
+from knn_milter.knn.arrays import MakeIndex
+from knn_milter.knn.shared import shared_device
 from knn_milter.milter import log, metrics, sockets
 from knn_milter.milter.knowledge import Setup
 from knn_milter.milter.pool import Pool

@@ -9,7 +9,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from knn_milter.knn.shared import MakeIndex
+from knn_milter.knn.arrays import MakeIndex
 from knn_milter.milter import heap, libmilter, log
 from knn_milter.milter.callbacks import Callbacks
 from knn_milter.milter.knowledge import Knowledge, Setup

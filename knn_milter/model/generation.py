@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from knn_milter.extract import attributes
 from knn_milter.extract.tokens import BITS
+from knn_milter.knn.arrays import Flags, Floats, Vectors
 from knn_milter.model.reports import REPORT
-from knn_milter.model.weights import ROWS, WIDTH, Counts, Floats, Vectors
+from knn_milter.model.weights import ROWS, WIDTH, Counts
 
 Names = NDArray[np.bytes_]
 NAME = np.dtype("S32")
@@ -42,7 +43,7 @@ class Generation:
     labels: NDArray[np.int8] = _zeros(np.int8, 0)
     names: Names = _zeros(NAME, 0)
     reports: NDArray[np.void] = _zeros(REPORT, 0)
-    common: NDArray[np.bool_] = _zeros(np.bool_, 1 << BITS)  # word pairs that much ham holds
+    common: Flags = _zeros(np.bool_, 1 << BITS)  # word pairs that much ham holds
     tested: Names = _zeros(NAME, 0)  # the examples learned last before the fit
     tested_margins: Floats = _zeros(np.float32, 0)  # and what models that had not seen them said
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from knn_milter.example import Claim
 from knn_milter.extract.tokens import BITS, Ids
+from knn_milter.knn.arrays import Flags
 from knn_milter.knn.jit import kernel
 from knn_milter.model.growing import Growing
 
@@ -48,7 +49,7 @@ def _user_key(user: str) -> int:
 
 
 @kernel
-def sign(pairs: Ids, common: NDArray[np.bool_], signature: Signature) -> None:
+def sign(pairs: Ids, common: Flags, signature: Signature) -> None:
     signature[:] = _EMPTY
     for pair in pairs:
         if not common[pair & _MASK]:
@@ -76,7 +77,7 @@ def _chain(reports: NDArray[np.void], first: int, heads: NDArray[np.int32], link
 
 @kernel
 def _search(
-    pairs: Ids, common: NDArray[np.bool_], sender: int, reports: NDArray[np.void], heads: NDArray[np.int32],
+    pairs: Ids, common: Flags, sender: int, reports: NDArray[np.void], heads: NDArray[np.int32],
     links: NDArray[np.int32], found: NDArray[np.float64],
 ) -> int:  # fmt: skip
     signature, size = np.empty(BINS, np.uint16), 0
@@ -101,14 +102,14 @@ def _search(
     return size
 
 
-def report_row(name: str, pairs: Ids, common: NDArray[np.bool_], sender: int, claim: Claim) -> tuple[Any, ...]:
+def report_row(name: str, pairs: Ids, common: Flags, sender: int, claim: Claim) -> tuple[Any, ...]:
     signature = np.empty(BINS, np.uint16)
     sign(pairs, common, signature)
     return signature, sender, _user_key(claim.user), 1 if claim.spam else -1, name.encode()
 
 
 class Reports:
-    def __init__(self, reports: NDArray[np.void], common: NDArray[np.bool_]) -> None:
+    def __init__(self, reports: NDArray[np.void], common: Flags) -> None:
         self.common = common
         self._reports = Growing(reports)
         self._links = Growing(np.empty((len(reports), _KEYS + 1), np.int32))

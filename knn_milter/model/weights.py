@@ -7,13 +7,11 @@ learned count for nothing, so that padding a message with nonsense does not dilu
 import numpy as np
 from numpy.typing import NDArray
 
-from knn_milter.extract.features import Bounds
 from knn_milter.extract.tokens import BITS, BODY_TOKENS, HEADER_TOKENS, TEXT_GRAMS, Ids
+from knn_milter.knn.arrays import Floats, Integers, Vectors
 from knn_milter.knn.jit import kernel
 
-Floats = NDArray[np.float32]
 Counts = NDArray[np.int32]
-Vectors = NDArray[np.int8]
 
 AXES = ("header tokens", "body tokens", "header 4-grams", "text 4-grams", "rules and attributes")
 ROWS = len(AXES) << BITS
@@ -57,7 +55,7 @@ def _rounded(value: float) -> int:
 
 
 @kernel(fastmath=True)
-def place(table: Floats, ids: Ids, bounds: Bounds, axes: Floats, vector: Vectors) -> float:
+def place(table: Floats, ids: Ids, bounds: Integers, axes: Floats, vector: Vectors) -> float:
     """Fill `vector`: the blend, the axes, then a signed hash that tells campaigns and senders apart."""
     margin = 0.0
     for axis in range(_AXES):
@@ -78,20 +76,20 @@ def place(table: Floats, ids: Ids, bounds: Bounds, axes: Floats, vector: Vectors
 
 
 @kernel(fastmath=True)
-def project(table: Floats, ids: Ids, bounds: Bounds, axes: Floats, vectors: Vectors) -> tuple[float, float]:
-    """Fill `axes` and `vectors[0]`. Returns the blended margin, and the share of the text that is familiar."""
+def project(table: Floats, ids: Ids, bounds: Integers, axes: Floats, vectors: Vectors, row: int) -> tuple[float, float]:
+    """Fill a row of `axes` and `vectors`. Returns the blended margin, and the share of the text that is familiar."""
     familiar = 1.0
     for axis in range(_AXES):
         family = ids[bounds[axis] : bounds[axis + 1]]
-        axes[axis], _, known = _sums(table, family)
+        axes[row, axis], _, known = _sums(table, family)
         if axis == TEXT_GRAMS:
             familiar = (known + 1) / (len(family) + 1)
-    return place(table, ids, bounds, axes, vectors[0]), familiar
+    return place(table, ids, bounds, axes[row], vectors[row]), familiar
 
 
 @kernel(fastmath=True)
 def update(
-    table: Floats, counts: Counts, ids: Ids, bounds: Bounds, examples: int, spam: bool, goal: float, run: float
+    table: Floats, counts: Counts, ids: Ids, bounds: Integers, examples: int, spam: bool, goal: float, run: float
 ) -> float:
     """Learn one more example, the last of `examples`, moving each axis that falls short towards the margin `goal`.
 

@@ -10,17 +10,17 @@ from numpy.typing import NDArray
 from knn_milter.example import Example
 from knn_milter.extract import attributes, tokens
 from knn_milter.extract.content import Content
-from knn_milter.extract.features import Bounds, Extractor, Recipe
+from knn_milter.extract.features import Extractor, Recipe
 from knn_milter.extract.headers import address
-from knn_milter.extract.message import read_message
+from knn_milter.extract.message import in_batches
 from knn_milter.extract.mime import read_content
 from knn_milter.extract.tokens import Ids
+from knn_milter.knn.arrays import Flags, Floats, Integers
 from knn_milter.model.reports import name_key
-from knn_milter.model.weights import Floats
 from knn_milter.nightly.engine import Engine
 from knn_milter.parallel import batches
 from knn_milter.progress import progress
-from knn_milter.store import unpack
+from knn_milter.store import message_in
 
 Fetch = Callable[[list[str]], list[bytes | None]]  # from ids to compressed copies; None for one forgotten meanwhile
 
@@ -31,9 +31,9 @@ class Extracted(NamedTuple):
     """A row for each example, but for `ids`: family f of example e is `ids[bounds[e, f] : bounds[e, f + 1]]`."""
 
     ids: Ids
-    bounds: Bounds
+    bounds: Integers
     attributes: Floats
-    hits: NDArray[np.bool_]  # a column for each rule
+    hits: Flags  # a column for each rule
     senders: NDArray[np.uint32]
 
 
@@ -46,9 +46,9 @@ def extract_batch(recipe: Recipe, copies: Sequence[bytes | None]) -> Extracted:
     values = np.empty((len(copies), attributes.COUNT), np.float32)
     hits, senders = np.zeros((len(copies), len(columns)), np.bool_), np.empty(len(copies), np.uint32)
     ids: list[Ids] = []
-    for row, copy in enumerate(copies):
-        message = read_message(unpack(copy) if copy else b"")
-        features = extractor.extract(message)
+    mail = in_batches(map(message_in, copies), lambda message: message)
+    extracted = (pair for messages in mail for pair in zip(messages, extractor.extract(messages), strict=True))
+    for row, (message, features) in enumerate(extracted):
         ids += features.ids, extractor.pairs(features.content)
         bounds[row, :-1], bounds[row, -1] = features.bounds, len(ids[-2]) + len(ids[-1])
         values[row] = features.attributes
@@ -58,7 +58,7 @@ def extract_batch(recipe: Recipe, copies: Sequence[bytes | None]) -> Extracted:
     return Extracted(np.concatenate(ids), _chained(bounds), values, hits, senders)
 
 
-def _chained(bounds: Bounds) -> Bounds:
+def _chained(bounds: Integers) -> Integers:
     """The bounds once each example's features follow the last one's."""
     sizes = bounds[:, -1] - bounds[:, 0]
     return bounds + (np.cumsum(sizes) - sizes - bounds[:, 0])[:, None]
@@ -84,4 +84,4 @@ def joined(pieces: Iterator[Extracted]) -> Extracted:
 def sample_contents(examples: Sequence[Example], fetch: Fetch, authserv_ids: Sequence[str], most: int) -> list[Content]:
     """Of at most `most` examples, evenly spread."""
     copies = fetch([example.id for example in examples[:: -(-len(examples) // most)]])
-    return [read_content(read_message(unpack(copy)), authserv_ids) for copy in copies if copy]
+    return [read_content(message_in(copy), authserv_ids) for copy in copies if copy]

@@ -14,12 +14,13 @@ from knn_milter.extract.attributes import commonest_words
 from knn_milter.extract.features import Recipe
 from knn_milter.extract.rules import load_rules, rule_costs
 from knn_milter.extract.tokens import BITS, FAMILIES, PAIRS
+from knn_milter.knn.arrays import Flags, Floats, Integers
 from knn_milter.model.generation import NAME, Generation
 from knn_milter.model.reports import REPORT, report_row
 from knn_milter.model.scale import to_margin, to_vote
 from knn_milter.model.threshold import choose_threshold
-from knn_milter.model.training import FOLDS, Flags, Numbers, train
-from knn_milter.model.weights import BLEND, PRUNED, ROWS, Floats
+from knn_milter.model.training import FOLDS, train
+from knn_milter.model.weights import BLEND, PRUNED, ROWS
 from knn_milter.nightly.engine import LOCAL, Engine
 from knn_milter.nightly.extraction import Extracted, Fetch, extract, joined, sample_contents
 from knn_milter.nightly.placing import Points, held_out_margins, labels_of, place_all
@@ -179,7 +180,7 @@ def _believed(margins: Floats, spam: Flags) -> Flags:
     return believed
 
 
-def _folds(spam: Flags) -> Numbers:
+def _folds(spam: Flags) -> Integers:
     """Each class is dealt out in runs of consecutive examples: splitting a campaign or a thread flatters a model."""
     folds = np.empty(len(spam), np.int64)
     for members in (spam, ~spam):

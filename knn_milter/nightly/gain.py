@@ -3,12 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from knn_milter.config.learning import Prune
+from knn_milter.knn.arrays import Flags, Integers, Reals
 from knn_milter.knn.condense import entropy
-
-Reals = NDArray[np.floating[Any]]
 
 
 def _weighted_entropy(spam: Any, ham: Any) -> Reals:
@@ -22,7 +20,7 @@ def information_gain(spam_hits: Any, ham_hits: Any, spam: int, ham: int) -> Real
     return np.maximum(_weighted_entropy(spam, ham) - left, 0) / (spam + ham)
 
 
-def gain_of_values(values: NDArray[np.int64], spam: NDArray[np.bool_]) -> float:
+def gain_of_values(values: Integers, spam: Flags) -> float:
     """The same for an attribute that takes several values."""
     spam_at, ham_at = np.bincount(values, spam), np.bincount(values, ~spam)
     gain = _weighted_entropy(spam_at.sum(), ham_at.sum()) - _weighted_entropy(spam_at, ham_at).sum()
@@ -39,7 +37,7 @@ def rule_values(gains: Reals, costs: Reals, settings: Prune) -> Reals:
     return np.where(gains > settings.keep_gain, gains, np.where(gains < settings.drop_gain, -1.0, traded))
 
 
-def eliminate(margins: Reals, shares: Reals, spam: NDArray[np.bool_], tried: list[int], least_fall: float) -> list[int]:
+def eliminate(margins: Reals, shares: Reals, spam: Flags, tried: list[int], least_fall: float) -> list[int]:
     """Take features out one at a time, and return those without which the held-out entropy falls.
 
     `shares[f]` is what feature f adds to each example's margin. A fall within two standard errors is noise.

@@ -65,9 +65,7 @@ def start_afresh(config: Config, store: Store) -> None:
     """With too few examples left to fit on, put an untrained model in force that has learned only those."""
     change, examples = store.snapshot()
     classifier = Classifier(config, Generation())
-    for example in examples:
-        if message := store.message(example.id):
-            classifier.learn(example, message)
+    classifier.learn((example, message) for example in examples if (message := store.message(example.id)))
     generation = classifier.learned()
     summary = {
         "published": time.time(),

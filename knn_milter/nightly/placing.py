@@ -5,14 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from knn_milter.config import Config
-from knn_milter.extract.features import Bounds
 from knn_milter.extract.tokens import Ids
 from knn_milter.knn import Index
+from knn_milter.knn.arrays import Flags, Floats, Integers, Vectors
 from knn_milter.knn.jit import kernel
 from knn_milter.model.generation import Generation, scaled
 from knn_milter.model.margin import voted
-from knn_milter.model.training import Flags, Numbers
-from knn_milter.model.weights import AXES, WIDTH, Floats, Vectors, place, project
+from knn_milter.model.weights import AXES, WIDTH, place, project
 from knn_milter.nightly.extraction import Extracted
 
 
@@ -20,17 +19,17 @@ class Points(NamedTuple):
     vectors: Vectors
     priors: Floats
     spam: Flags
-    folds: Numbers  # -1 for an example that no weights were fitted on
+    folds: Integers  # -1 for an example that no weights were fitted on
 
 
 @kernel
-def _place_all(table: Floats, ids: Ids, bounds: Bounds, axes: Floats, given: bool, vectors: Vectors) -> Floats:
+def _place_all(table: Floats, ids: Ids, bounds: Integers, axes: Floats, given: bool, vectors: Vectors) -> Floats:
     priors = np.empty(len(bounds), np.float32)
     for row in range(len(bounds)):
         if given:
             priors[row] = place(table, ids, bounds[row], axes[row], vectors[row])
         else:
-            priors[row] = project(table, ids, bounds[row], axes[row], vectors[row:])[0]
+            priors[row] = project(table, ids, bounds[row], axes, vectors, row)[0]
     return priors
 
 
@@ -51,11 +50,11 @@ def margins_by(config: Config, references: Vectors, labels: Vectors, vectors: Ve
     index = Index(references, config.engine.backend, config.engine.devices)
     distances, rows = index.search(vectors, config.model.neighbours)
     paper = config.model.classifier == "paper"
-    margins = [voted(paper, prior, distances, rows, labels, query) for query, prior in enumerate(priors.tolist())]
+    margins = [voted(paper, *each, labels) for each in zip(priors.tolist(), distances, rows, strict=True)]
     return np.array(margins, np.float32)
 
 
-def held_out_margins(config: Config, points: Points, chosen: Flags, queries: Numbers) -> Floats:
+def held_out_margins(config: Config, points: Points, chosen: Flags, queries: Integers) -> Floats:
     """The margins of the examples `queries`, voted on by the chosen examples of the other folds."""
     margins = np.empty(len(queries), np.float32)
     for fold in np.unique(points.folds[queries]):

@@ -7,13 +7,14 @@ import numpy as np
 
 from knn_milter.config.learning import Prune
 from knn_milter.extract import attributes
-from knn_milter.extract.features import Bounds, Recipe, rule_feature
+from knn_milter.extract.features import Recipe, rule_feature
 from knn_milter.extract.rules import NO_RULES_FIRED, Rule
 from knn_milter.extract.rules.rule import with_operands
 from knn_milter.extract.tokens import BITS, RULES, Ids
+from knn_milter.knn.arrays import Flags, Floats, Integers
 from knn_milter.knn.jit import kernel
-from knn_milter.model.training import Fitted, Flags, Numbers
-from knn_milter.model.weights import ROWS, SQUARE, WEIGHT, Floats
+from knn_milter.model.training import Fitted
+from knn_milter.model.weights import ROWS, SQUARE, WEIGHT
 from knn_milter.nightly.extraction import Extracted
 from knn_milter.nightly.gain import eliminate, gain_of_values, information_gain, rule_values
 
@@ -27,7 +28,7 @@ class Pruning(NamedTuple):
 
 
 @kernel
-def class_counts(ids: Ids, bounds: Bounds, spam: Flags, rows: int) -> Numbers:
+def class_counts(ids: Ids, bounds: Integers, spam: Flags, rows: int) -> Integers:
     """For each feature, the ham and the spam that hold it."""
     counts = np.zeros((rows, 2), np.int64)
     for example in range(len(spam)):
@@ -37,7 +38,7 @@ def class_counts(ids: Ids, bounds: Bounds, spam: Flags, rows: int) -> Numbers:
 
 
 @kernel
-def _shares(ids: Ids, bounds: Bounds, folds: Numbers, lanes: Floats, owners: Numbers, shares: Floats) -> None:
+def _shares(ids: Ids, bounds: Integers, folds: Integers, lanes: Floats, owners: Integers, shares: Floats) -> None:
     """What each rule and attribute adds to each example's held-out axis."""
     for example, fold in enumerate(folds):
         rows = ids[bounds[example, RULES] : bounds[example, RULES + 1]] - attributes.FIRST_FEATURE
@@ -49,8 +50,8 @@ def _shares(ids: Ids, bounds: Bounds, folds: Numbers, lanes: Floats, owners: Num
 
 
 def prune(
-    settings: Prune, recipe: Recipe, data: Extracted, spam: Flags, folds: Numbers, first: Fitted,
-    counts: Numbers, costs: Mapping[str, float],
+    settings: Prune, recipe: Recipe, data: Extracted, spam: Flags, folds: Integers, first: Fitted,
+    counts: Integers, costs: Mapping[str, float],
 ) -> Pruning:  # fmt: skip
     """`first` is a fit with everything in."""
     rules, names = recipe.rules, attributes.names(recipe.keywords)

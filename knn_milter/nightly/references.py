@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from knn_milter.config import Config
+from knn_milter.knn.arrays import Flags
 from knn_milter.knn.condense import Kept, in_rounds, serially
-from knn_milter.model.training import Flags
 from knn_milter.nightly.engine import Engine
 from knn_milter.nightly.placing import Points, held_out_margins
 from knn_milter.report.metrics import misranked

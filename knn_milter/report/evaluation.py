@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from knn_milter.classify import Classifier
 from knn_milter.config import Config
 from knn_milter.example import Claim, Example
-from knn_milter.extract.message import Message, read_message
+from knn_milter.extract.message import Message
+from knn_milter.knn.arrays import Integers
 from knn_milter.model.generation import Generation
 from knn_milter.progress import progress
-from knn_milter.store import pack, unpack
+from knn_milter.store import message_in, pack
 from knn_milter.verdict import Verdict
 
 KS = (*range(1, 16), 20, 30)
@@ -30,8 +30,7 @@ class Corpus(NamedTuple):
     fetch: Callable[[list[str]], list[bytes | None]]
 
     def message(self, position: int) -> Message:
-        (copy,) = self.fetch([self.examples[position].id])
-        return read_message(unpack(copy) if copy else b"")
+        return message_in(*self.fetch([self.examples[position].id]))
 
     def distinct(self, positions: Iterable[int]) -> list[Example]:
         return list({self.examples[at].id: self.examples[at] for at in positions}.values())
@@ -51,7 +50,7 @@ def folds(corpus: Corpus, count: int) -> list[Split]:
     return by_fold(np.array([int(example.id[:8], 16) % count for example in corpus.examples]))
 
 
-def by_fold(fold: NDArray[np.int64]) -> list[Split]:
+def by_fold(fold: Integers) -> list[Split]:
     return [(np.flatnonzero(fold != at).tolist(), np.flatnonzero(fold == at).tolist()) for at in np.unique(fold)]
 
 
@@ -81,8 +80,7 @@ def run_splits(config: Config, corpus: Corpus, splits: Sequence[Split], fit: Fit
             examples = corpus.distinct(learned)
             scorer = _Scorer(config, fit(examples) if suffice(config, examples) else Generation())
             if not scorer.classifier.generation.trained:
-                for at in learned:
-                    scorer.classifier.learn(corpus.examples[at], corpus.message(at))
+                scorer.classifier.learn((corpus.examples[at], corpus.message(at)) for at in learned)
             for at in scored:
                 results.append(scorer.score(at, corpus.examples[at].spam, corpus.message(at)))
                 advance(1)
@@ -101,7 +99,7 @@ def run_feedback(config: Config, corpus: Corpus, fit: Fit) -> list[Result]:
             earlier = learned.get(example.id)
             if not earlier or earlier.spam != example.spam:
                 learned[example.id] = example._replace(claims=(Claim("", example.spam, at, True),))
-                scorer.classifier.learn(learned[example.id], message)
+                scorer.classifier.learn([(learned[example.id], message)])
                 counts[example.spam] += 1
                 counts[not example.spam] -= earlier is not None
             if len(learned) > fitted_on * _NIGHTLY_GROWTH and min(counts) >= config.model.min_examples:

@@ -7,8 +7,9 @@ import numpy as np
 
 from knn_milter.errors import UserError
 from knn_milter.extract.mime import read_content
+from knn_milter.knn.arrays import Flags, Reals
 from knn_milter.report.evaluation import KS, Corpus, Result
-from knn_milter.report.metrics import Flags, Scores, misranked, missed_at, resampled
+from knn_milter.report.metrics import misranked, missed_at, resampled
 
 THETAS = (0.3, 0.4, 0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 0.99)
 _WORST = 10
@@ -23,7 +24,7 @@ def errors(flagged: Flags, spam: Flags) -> dict[str, Any]:
     }
 
 
-def headline(scores: Scores, flagged: Flags, spam: Flags) -> dict[str, Any]:
+def headline(scores: Reals, flagged: Flags, spam: Flags) -> dict[str, Any]:
     """The figures that any filter has."""
     if spam.all() or not spam.any():
         raise UserError("an evaluation takes both spam and ham among the messages that it scores")

@@ -2,10 +2,10 @@
 
 from typing import Self
 
-from knn_milter.store.examples import Examples, pack, unpack
+from knn_milter.store.examples import Examples, message_in, pack, unpack
 from knn_milter.store.generations import Busy, Generations, Head
 
-__all__ = ["Busy", "Head", "Store", "pack", "unpack"]
+__all__ = ["Busy", "Head", "Store", "message_in", "pack", "unpack"]
 
 
 class Store(Examples, Generations):

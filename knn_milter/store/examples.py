@@ -36,6 +36,11 @@ def unpack(copy: bytes) -> bytes:
     return _codecs.decompress(copy)
 
 
+def message_in(copy: bytes | None) -> Message:
+    """An example that has gone reads as an empty message."""
+    return read_message(unpack(copy) if copy else b"")
+
+
 def _decoded(key: bytes, record: bytes) -> Example:
     change, added, arrival, claims = json.loads(record)
     return Example(key.hex(), change, arrival, tuple(map(Claim._make, claims)), added)
@@ -124,7 +129,7 @@ class Examples(Database):
     def message(self, name: str) -> Message | None:
         (copy,) = self.copies([name])
         with self.explained():
-            return read_message(unpack(copy)) if copy else None
+            return message_in(copy) if copy else None
 
     def changes(self, after: int, most: int) -> list[tuple[int, str, Example | None, bytes]]:
         """Number, id, example and compressed copy of each later change. The example is None if it has gone."""

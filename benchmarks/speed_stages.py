@@ -38,13 +38,14 @@ def stages(state_dir: Path, workload: Workload, count: int) -> Iterator[Row]:
     judge, policy = Judge(config, None), Policy(config)
     classifier, generation = judge.classifier, judge.classifier.generation
     recipe = Recipe(load_rules(config.rules), (), generation.keywords, frozenset(generation.retired))
+    extractor = Extractor(recipe)
     mail = workload.messages(count)
     messages = [read_message(raw) for raw in mail]
     evidence, verdicts = zip(*judge(messages), strict=True)
 
     text = microseconds(read_content, messages)
     rules = microseconds(RuleSet(recipe.rules, recipe.retired).match, [each.content for each in evidence])
-    extraction = microseconds(Extractor(recipe).extract, [[message] for message in messages])
+    extraction = microseconds(lambda message: next(extractor.extract([message])), messages)
     costs = {
         "split into headers and parts": microseconds(read_message, mail),
         "visible text": text,

@@ -36,7 +36,8 @@ _REPORT_GOAL, _IMPORT_GOAL = 0.5, 0.9  # margins; a report needs less, since its
 _GTUBE_LEAD = 10.0
 
 
-class Evidence(NamedTuple):
+@dataclasses.dataclass(slots=True)
+class Evidence:
     message: Message
     content: Content
     rules: tuple[str, ...]
@@ -85,17 +86,20 @@ class Classifier:
 
     def weigh_all(self, messages: Sequence[Message]) -> list[Evidence]:
         with self._lock:
-            extracted = self._extractor.extract(messages)
             axes, vectors = np.empty((len(messages), len(AXES)), np.float32), np.empty((len(messages), WIDTH), np.int8)
-            placed = [self._place(features, axes, vectors, row) for row, features in enumerate(extracted)]
-            distances, rows = self._index.search(vectors, self._k)
+            placed = [
+                (features.content, features.rules, self._place(features, axes, vectors, row))
+                for row, features in enumerate(self._extractor.extract(messages))
+            ]
+            all_distances, all_rows = self._index.search(vectors, self._k)
             paper, labels, weighed = self.generation.paper, self._labels.rows, []
-            for row, message in enumerate(messages):
-                (content, rules, _, _, _), (prior, familiar) = extracted[row], placed[row]
-                near = distances[row], rows[row]
-                margin = voted(paper, prior, *near, labels)
+            for row, (content, rules, (prior, familiar)) in enumerate(placed):
+                message, distances, rows = messages[row], all_distances[row], all_rows[row]
+                margin = voted(paper, prior, distances, rows, labels)
                 reports = self._reports.matches(*self._likeness(message, content)) if len(self._reports.rows) else []
-                weighed.append(Evidence(message, content, rules, axes[row], prior, margin, familiar, *near, reports))
+                weighed.append(
+                    Evidence(message, content, rules, axes[row], prior, margin, familiar, distances, rows, reports)
+                )
             return weighed
 
     def _place(self, features: Features, axes: Floats, vectors: Vectors, row: int) -> tuple[float, float]:
@@ -112,7 +116,7 @@ class Classifier:
     def with_fewer_neighbours(self, evidence: Evidence, k: int) -> Evidence:
         distances, rows = evidence.distances[:k], evidence.rows[:k]
         margin = voted(self.generation.paper, evidence.prior, distances, rows, self._labels.rows)
-        return evidence._replace(margin=margin, distances=distances, rows=rows)
+        return dataclasses.replace(evidence, margin=margin, distances=distances, rows=rows)
 
     def decide(self, evidence: Evidence, user: str = "", theta: float | None = None) -> Verdict:
         """The verdict for one recipient, who may have a theta and reports of their own."""

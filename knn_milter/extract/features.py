@@ -1,11 +1,9 @@
 """Everything that the model is told about a message."""
 
 import functools
-import operator
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -22,10 +20,10 @@ from knn_milter.knn.jit import kernel
 
 _RESERVED = attributes.COUNT * attributes.BINS
 _MOST_RULES = 2000  # that count for one message
-_ABSENT, _measured = dict.fromkeys(attributes.HEADERS, b""), operator.itemgetter(*attributes.HEADERS)
 
 
-class Features(NamedTuple):
+@dataclass(slots=True)
+class Features:
     content: Content
     rules: tuple[str, ...]
     attributes: Floats
@@ -56,15 +54,15 @@ def _rule_features(names: Sequence[str]) -> Ids:
 @kernel(_nrt=False)
 def _extract(
     head: bytes, subject: bytes, text: bytes, links: bytes, attachments: bytes, markup: bytes, facts: int,
-    headers: tuple[bytes, ...], rules: Ids, keywords: Bytes, seen: Bytes, work: Ids, values: Floats, bounds: Integers,
+    headers: tuple[bytes, ...], rules: Ids, keywords: Bytes, seen: Bytes, out: Ids, work: Ids, values: Floats,
+    bounds: Integers,
 ) -> int:  # fmt: skip
-    out, scratch = work[0], work[1]
-    fill(headers, subject, text, attachments, markup, facts, seen, scratch, values)
-    first, last = hash_features(head, subject, text, links, attachments, markup, seen, scratch, out, bounds)
-    count_keywords(scratch[first:last], keywords, values)
+    fill(headers, subject, text, attachments, markup, facts, seen, work, values)
+    first, last = hash_features(head, subject, text, links, attachments, markup, seen, work, out, bounds)
+    count_keywords(work[first:last], keywords, values)
     for at, rule in enumerate(rules):
-        scratch[at] = rule
-    bounds[PAIRS] = distinct(scratch[: binned(values, scratch, len(rules))], seen, out, bounds[RULES])
+        work[at] = rule
+    bounds[PAIRS] = distinct(work[: binned(values, work, len(rules))], seen, out, bounds[RULES])
     return bounds[PAIRS]
 
 
@@ -76,23 +74,23 @@ class Extractor:
         self._rules = RuleSet(recipe.rules, recipe.retired)
         self._keywords = attributes.keyword_table(recipe.keywords)
         self._seen = np.zeros(1 << tokens.BITS, np.uint8)
-        self._work = np.empty((2, tokens.MOST), np.uint32)
-        self._out = self._work[0]
+        self._out, self._work = np.empty((2, tokens.MOST), np.uint32)
+        self._values, self._bounds = np.empty(attributes.COUNT, np.float32), np.empty(PAIRS + 1, np.int64)
 
-    def extract(self, messages: Sequence[Message]) -> list[Features]:
+    def extract(self, messages: Sequence[Message]) -> Iterator[Features]:
+        """The arrays of each are overwritten by the next, so that they stay in the cache. Copy those that you keep."""
         contents = [read_content(message, self._authserv_ids) for message in messages]
-        return list(map(self._features, messages, contents, list(map(self._rules.match, contents))))
-
-    def _features(self, message: Message, content: Content, rules: tuple[str, ...]) -> Features:
-        values, bounds = np.empty(attributes.COUNT, np.float32), np.empty(PAIRS + 1, np.int64)
-        head, subject, text, links, attachments, markup, facts = content
-        size = _extract(
-            head.replace(b'"', b""),  # Sendmail quotes some display names after the milter has run
-            subject, text, links, attachments, markup, facts, _measured(_ABSENT | message.first),
-            _rule_features(rules), self._keywords, self._seen, self._work, values, bounds,
-        )  # fmt: skip
-        return Features(content, rules, values, self._out[:size].copy(), bounds)
+        fired = [self._rules.match(content) for content in contents]
+        for message, content, rules in zip(messages, contents, fired, strict=True):
+            head, subject, text, links, attachments, markup, facts = content
+            size = _extract(
+                head.replace(b'"', b""),  # Sendmail quotes some display names after the milter has run
+                subject, text, links, attachments, markup, facts, message.values(attributes.HEADERS),
+                _rule_features(rules), self._keywords, self._seen, self._out, self._work, self._values, self._bounds,
+            )  # fmt: skip
+            yield Features(content, rules, self._values, self._out[:size], self._bounds)
 
     def pairs(self, content: Content) -> Ids:
         """The last family, which only reports need."""
-        return self._out[: hash_pairs(content.subject, content.text, content.attachments, self._seen, self._out)].copy()
+        size = hash_pairs(content.subject, content.text, content.attachments, self._seen, self._work)
+        return self._work[:size].copy()

@@ -5,6 +5,7 @@ the features, so that a copy from a mailbox teaches the model exactly what the m
 """
 
 import hashlib
+import itertools
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -20,7 +21,7 @@ T = TypeVar("T")
 
 _PIECE_BYTES = 256 << 10
 _REREADINGS = 4
-_ABSENT = (b"",) * len(IDENTITY_FIELDS)
+_ABSENT = itertools.repeat(b"")
 _FILE_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\n{0,100}From (?![ \t]{0,20}:).{0,2000}(?:\n|\Z))?")
 
 
@@ -36,6 +37,10 @@ class Message:
         """The first value of a header, by its lower-case name, unfolded but still encoded."""
         return self.first.get(name, b"") if name in MAIN_FIELDS else first_value(self.head, name)
 
+    def values(self, names: Iterable[bytes]) -> tuple[bytes, ...]:
+        """As `header`, for several of MAIN_FIELDS."""
+        return tuple(map(self.first.get, names, _ABSENT))
+
     @property
     def fields(self) -> list[Field]:
         return all_fields(self.head)
@@ -43,7 +48,7 @@ class Message:
     @property
     def id(self) -> str:
         if not self._id:
-            identity = b"\n".join(map(self.first.get, IDENTITY_FIELDS, _ABSENT)).translate(None, b' "')
+            identity = b"\n".join(self.values(IDENTITY_FIELDS)).translate(None, b' "')
             self._id = hashlib.sha256(identity + self.body).hexdigest()[:32]
         return self._id
 

@@ -28,14 +28,14 @@ def site_facts(message: Message, links: bytes) -> int:
     facts, header = 0, message.first.get
     if _NAMES_SITE.search(links) and any(site(to) != site(shown) for to, shown in _NAMED_LINK.findall(b"\n" + links)):
         facts |= _LINK_MISMATCH
-    written, reply_to, to = header(b"from", b""), header(b"reply-to"), header(b"to", b"").lower()
-    if sender := address(written):
-        named = _DOMAIN.findall(written) if written.count(b"@") > 1 else ()
-        replied = reply_to and _DOMAIN.search(reply_to)
-        home = (named or replied) and site(sender.rpartition(b"@")[2])
-        if named and any(site(domain) != home for domain in named):
+    written, reply_to, to = header(b"from", b""), header(b"reply-to", b""), header(b"to", b"").lower()
+    at, has_several = written.find(b"@"), written.count(b"@") > 1
+    may_be_to_self = to.find(written[at - 1 : at + 2].lower()) >= 0
+    if (has_several or reply_to or may_be_to_self) and (sender := address(written)):
+        home = site(sender.rpartition(b"@")[2])
+        if has_several and any(site(domain) != home for domain in _DOMAIN.findall(written)):
             facts |= _ADDRESS_IN_NAME
-        if replied and site(replied[1]) != home:
+        if (replied := _DOMAIN.search(reply_to)) and site(replied[1]) != home:
             facts |= _FOREIGN_REPLY_TO
         if to.find(sender) >= 0 and address(to) == sender:
             facts |= _TO_SELF

@@ -49,7 +49,7 @@ def extract_batch(recipe: Recipe, copies: Sequence[bytes | None]) -> Extracted:
     mail = in_batches(map(message_in, copies), lambda message: message)
     extracted = (pair for messages in mail for pair in zip(messages, extractor.extract(messages), strict=True))
     for row, (message, features) in enumerate(extracted):
-        ids += features.ids, extractor.pairs(features.content)
+        ids += features.ids.copy(), extractor.pairs(features.content)
         bounds[row, :-1], bounds[row, -1] = features.bounds, len(ids[-2]) + len(ids[-1])
         values[row] = features.attributes
         senders[row] = name_key(address(message.header(b"from")))

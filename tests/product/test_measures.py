@@ -103,6 +103,6 @@ def test_the_63_attributes():
         b"<zork>Free</zork> free <iframe></iframe>CASH"
     )
     keywords = ("free", "cash", *(f"word{letter}{other}" for letter in "abcdef" for other in "abcdefgh"))
-    values = Extractor(Recipe((), keywords=keywords)).extract([read_message(raw)])[0].attributes
+    values = next(Extractor(Recipe((), keywords=keywords)).extract([read_message(raw)])).attributes
     assert len(values) == len(attributes.names(keywords)) == 63
     assert values.tolist() == pytest.approx([2, 1, 1, 1, 0, 1, 0, 1, 1, 7, 14, 50, 500 / 12, 2, 1] + [0] * 48)

@@ -1,6 +1,7 @@
 """The milter beside Rspamd's, alone and behind Postfix. Each connection carries one message, as most do at an MX."""
 
 import multiprocessing
+import socket
 import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -22,6 +23,8 @@ _WARM_UP = 100  # messages
 _ROUNDS = 4  # in which the sides take turns, so that a busy moment falls on both
 _BUSY = 8  # connections
 _DISCARD = {"virtual_transport": "discard", "hopcount_limit": "500"}
+_HELLO, _QUIT = b"EHLO mail.example.org\r\n", b"QUIT\r\n"
+_ENVELOPE = b"MAIL FROM:<sender@example.org>\r\nRCPT TO:<user@example.com>\r\nDATA\r\n"
 
 Send = Callable[[Any], object]
 _job: tuple[Send, Sequence[Any]]
@@ -88,7 +91,11 @@ def _direct(server: Serve | Rspamd) -> Side:
         if reply.action not in ("accept", "continue") or any(b"verdict=unscanned" in data for _, data in reply.edits):
             raise RuntimeError(f"{type(server).__name__} did not judge a message: {reply}")
 
-    return Side(send, [server.process.pid, *([server.redis.process.pid] if isinstance(server, Rspamd) else [])])
+    return Side(send, _processes(server))
+
+
+def _processes(server: Serve | Rspamd) -> list[int]:
+    return [server.process.pid, *([server.redis.process.pid] if isinstance(server, Rspamd) else [])]
 
 
 def milter(ours: Serve, peer: Rspamd, workload: Workload, count: int) -> Iterator[Row]:
@@ -101,6 +108,27 @@ def milter(ours: Serve, peer: Rspamd, workload: Workload, count: int) -> Iterato
     yield Row("milter: memory (PSS) of two workers, MB", workload.name, my_size, "Rspamd and Redis", their_size)
 
 
+def _wire(raw: bytes) -> bytes:
+    """As it follows DATA."""
+    lines = raw.replace(b"\r\n", b"\n").removesuffix(b"\n").split(b"\n")
+    return b"".join(b"." * line.startswith(b".") + line + b"\r\n" for line in lines) + b".\r\n"
+
+
+def _smtp(mta: Postfix, behind: Serve | Rspamd | None = None) -> Side:
+    """Senders are other machines, but here they share the cores. So this one does the least that SMTP allows."""
+
+    def send(wire: bytes) -> None:
+        with socket.socket() as line, line.makefile("rb") as replies:
+            line.connect(("127.0.0.1", mta.port))
+            for said, expected in ((b"", b"220 "), (_HELLO, b"250 "), (_ENVELOPE, b"354 "), (wire + _QUIT, b"221 ")):
+                line.sendall(said)
+                while not (reply := replies.readline()).startswith(expected):
+                    if not reply.startswith(b"250"):
+                        raise RuntimeError(f"Postfix did not take a message: {reply!r}")
+
+    return Side(send, _processes(behind) if behind else ())
+
+
 def postfix(ours: Serve, peer: Rspamd, workload: Workload, count: int) -> Iterator[Row]:
     """Postfix queues each message, then discards it."""
     with (
@@ -108,8 +136,9 @@ def postfix(ours: Serve, peer: Rspamd, workload: Workload, count: int) -> Iterat
         Postfix(peer.socket, settings=_DISCARD) as with_peer,
         Postfix(settings=_DISCARD) as bare,
     ):
-        sides = [Side(mta.send) for mta in (with_ours, with_peer, bare)]
-        mine, theirs, ceiling = race(sides, workload.messages(count), _BUSY)
+        sides = [_smtp(with_ours, ours), _smtp(with_peer, peer), _smtp(bare)]
+        mine, theirs, ceiling = race(sides, list(map(_wire, workload.messages(count))), _BUSY)
+    yield Row("behind Postfix: the filter's CPU a message, ms", workload.name, mine.cpu_ms, "Rspamd", theirs.cpu_ms)
     measure = f"behind Postfix: messages a second at {_BUSY} connections"
     yield Row(measure, workload.name, mine.rate, "Rspamd", theirs.rate, more_is_better=True)
     yield Row(measure, workload.name, mine.rate, "no milter", ceiling.rate, more_is_better=True)
@@ -120,7 +149,7 @@ def sockets(ours: Serve, peer: Rspamd, workload: Workload, count: int) -> Iterat
     with Serve(settings) as inet:
         for kind, pair in (("unix", (ours.socket, peer.socket)), ("inet", (inet.socket, peer.inet_socket))):
             with Postfix(pair[0], settings=_DISCARD) as with_ours, Postfix(pair[1], settings=_DISCARD) as with_peer:
-                mine, theirs = race([Side(with_ours.send), Side(with_peer.send)], workload.messages(count), 1)
+                mine, theirs = race([_smtp(with_ours), _smtp(with_peer)], list(map(_wire, workload.messages(count))), 1)
             measure = f"behind Postfix: median SMTP session, {kind} socket, ms"
             yield Row(measure, workload.name, mine.median_ms, "Rspamd", theirs.median_ms)
 

@@ -86,7 +86,7 @@ class Classifier:
 
     def weigh_all(self, messages: Sequence[Message]) -> list[Evidence]:
         with self._lock:
-            axes, vectors = np.empty((len(messages), len(AXES)), np.float32), np.empty((len(messages), WIDTH), np.int8)
+            axes, vectors = self._room(len(messages))
             placed = [
                 (features.content, features.rules, self._place(features, axes, vectors, row))
                 for row, features in enumerate(self._extractor.extract(messages))
@@ -102,12 +102,16 @@ class Classifier:
                 )
             return weighed
 
+    def _room(self, count: int) -> tuple[Floats, Vectors]:
+        return np.empty((count, len(AXES)), np.float32), np.empty((count, self.generation.references.shape[1]), np.int8)
+
     def _place(self, features: Features, axes: Floats, vectors: Vectors, row: int) -> tuple[float, float]:
         """Fill this row of `axes` and `vectors`. Returns the prior, and the share of the text that is familiar."""
-        placed = weights.project(self.generation.table, features.ids, features.bounds, axes, vectors, row)
-        if self.generation.paper:
-            vectors[row] = scaled(features.attributes, self.generation.ranges)
-        return placed
+        generation, learned = self.generation, vectors
+        if generation.paper:
+            vectors[row], learned = scaled(features.attributes, generation.ranges), np.empty((1, WIDTH), np.int8)
+            axes, row = axes[row:], 0
+        return weights.project(generation.table, features.ids, features.bounds, axes, learned, row)
 
     def _likeness(self, message: Message, content: Content) -> tuple[Ids, bytes]:
         """What a near copy is known by."""
@@ -168,8 +172,8 @@ class Classifier:
     def _learn(self, example: Example, message: Message, features: Features) -> None:
         self.withdraw(example.id)
         generation, spam, is_correction = self.generation, example.spam, example.is_correction
-        sign, vectors = 1 if spam else -1, np.empty((1, WIDTH), np.int8)
-        prior, _ = self._place(features, np.empty((1, len(AXES)), np.float32), vectors, 0)
+        sign, (axes, vectors) = 1 if spam else -1, self._room(1)
+        prior, _ = self._place(features, axes, vectors, 0)
         generation.examples += 1
         goal = _REPORT_GOAL if is_correction else _IMPORT_GOAL
         run = max(sign * generation.run, 0.0) if generation.trained else 0.0  # there is no theta to cross yet

@@ -91,8 +91,9 @@ class Splitter:
             else:
                 break
         if not last:
+            safe = max(safe, at)
             self._opened_window().add(data[at:safe])
-            self._unread = data[max(safe, at) :]
+            self._unread = data[safe:]
             return
         rest = data[at:]
         while self._section is None:

@@ -8,17 +8,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from knn_milter.config import Config
 from knn_milter.config.entries import parse_network
-from knn_milter.extract.message import Collector, is_verdict_header
+from knn_milter.extract.message import Collector
 from knn_milter.milter import headers, libmilter, log
+from knn_milter.milter.arriving import MAX_DELETIONS, Arriving
 from knn_milter.milter.libmilter import CONTINUE, NOREPLY, REJECT, Context
-from knn_milter.milter.scanner import Failure, Scanner, guarded
+from knn_milter.milter.scanner import Failure, Scanner
 from knn_milter.policy import Action, Policy, Ruling
 from knn_milter.policy.networks import Networks
 
 if TYPE_CHECKING:
     from knn_milter.classify import Classifier
 
-MAX_DELETIONS = 500  # each costs Postfix a pass over the whole header
+_FIELD_COST = 150  # bytes that Python needs to hold a header, besides its text
 _QUEUE_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 
 
@@ -29,25 +30,6 @@ class Finished(NamedTuple):
     seconds: float
 
 
-class _Mail:
-    """One message on its way in."""
-
-    __slots__ = ("collector", "exempt", "failure", "in_body", "recipients", "sender", "stale", "subject")
-
-    def __init__(self, collector: Collector, sender: bytes) -> None:
-        self.collector, self.sender = collector, sender
-        self.recipients: list[bytes] = []
-        self.stale: dict[str, int] = {}  # the verdict headers that it arrived with, and how many of each
-        self.subject: bytes | None = None
-        self.in_body = False
-        self.exempt = ""  # why it passes untouched
-        self.failure: Failure | None = None
-
-    def feed(self, data: bytes) -> None:
-        if not (self.exempt or self.failure):
-            self.failure = guarded(self.collector.feed, data)
-
-
 class _Session:
     """One connection, which is one SMTP session."""
 
@@ -55,7 +37,7 @@ class _Session:
 
     def __init__(self, overload: bool) -> None:
         self.client_ip, self.overload = "", overload
-        self.mail: _Mail | None = None
+        self.mail: Arriving | None = None
 
 
 class Callbacks:
@@ -78,7 +60,7 @@ class Callbacks:
 
     def envfrom(self, context: Context, sender: bytes, *_: bytes) -> int:
         session = context.getpriv()
-        session.mail = mail = _Mail(Collector(self._tags), sender)
+        session.mail = mail = Arriving(Collector(self._tags), sender, self._settings.shadow)
         if self._settings.skip_authenticated and _macro(context, "{auth_authen}"):
             mail.exempt = "authenticated"
         elif session.client_ip and session.client_ip in self._skipped:
@@ -95,22 +77,14 @@ class Callbacks:
 
     def header(self, context: Context, name: str, value: bytes) -> int:
         mail = context.getpriv().mail
-        lower = name.lower()
-        if lower == "subject" and mail.subject is None:
-            mail.subject = value
-        elif lower.startswith("x-") and self._is_stale(lower):
-            if len(mail.stale) < MAX_DELETIONS or lower in headers.NAMES:
-                mail.stale[lower] = mail.stale.get(lower, 0) + 1
-            return NOREPLY
-        mail.feed(b"%b: %b\n" % (name.encode(), value))
+        mail.waiting.append((name, value))
+        mail.room -= len(value) + len(name) + _FIELD_COST
+        if mail.room < 0:
+            mail.take_headers()
         return NOREPLY
 
     def body(self, context: Context, chunk: bytes) -> int:
-        mail = context.getpriv().mail
-        if not mail.in_body:
-            mail.in_body = True
-            mail.feed(b"\n")
-        mail.feed(chunk)
+        context.getpriv().mail.take_body(chunk)
         return NOREPLY
 
     def abort(self, context: Context) -> int:
@@ -123,6 +97,7 @@ class Callbacks:
         mail, session.mail = session.mail, None
         queue_id = _macro(context, "i")
         queue_id = queue_id if _QUEUE_ID.fullmatch(queue_id) else "NOQUEUE"
+        mail.take_headers()
         if mail.exempt:
             log.line(f"{queue_id}: verdict=skipped reason={mail.exempt}")
             self.finished.append(Finished(None, 0.0))
@@ -137,10 +112,7 @@ class Callbacks:
             log.warning(f"{queue_id}: the mail server did not take the answer")
             return CONTINUE
 
-    def _is_stale(self, name: str) -> bool:
-        return name.startswith("x-knn-") if self._settings.shadow else is_verdict_header(name.encode())
-
-    def _judge(self, mail: _Mail, client_ip: str) -> Ruling:
+    def _judge(self, mail: Arriving, client_ip: str) -> Ruling:
         """Runs on the scanner's thread."""
         classifier = self._classifier()
         evidence = classifier.weigh(mail.collector.finish())
@@ -151,7 +123,7 @@ class Callbacks:
             return Ruling(ruling.verdict)
         return ruling
 
-    def _answer(self, context: Context, mail: _Mail, outcome: Ruling | Failure) -> int:
+    def _answer(self, context: Context, mail: Arriving, outcome: Ruling | Failure) -> int:
         if isinstance(outcome, Failure):
             _replace_headers(context, mail.stale, headers.for_failure(outcome.reason, self._settings.shadow))
             return CONTINUE

@@ -2,13 +2,14 @@
 
 import contextlib
 import functools
+import os
 import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from knn_milter import config as settings
 from knn_milter.classify import Classifier, Live
+from knn_milter.config import Config
 from knn_milter.example import Claim, Example
 from knn_milter.extract.message import read_message
 from knn_milter.knn import Index
@@ -31,7 +32,7 @@ def warm(classifier: Classifier) -> Classifier:
     return classifier
 
 
-def _load_kernels(config: settings.Config) -> None:
+def _load_kernels(config: Config) -> None:
     """Before the fork, so that the workers share their memory. A process that has touched a GPU cannot fork."""
     classifier = Live(config, None, functools.partial(Index, backend="cpu")).classifier
     message = read_message(_WARM_UP)
@@ -41,22 +42,34 @@ def _load_kernels(config: settings.Config) -> None:
 
 @dataclass(frozen=True)
 class Setup:
-    """All that a reload replaces. Loading it checks the settings, the lists and the rules, but not the store."""
+    """All that a reload replaces. Loading it checks the lists and the rules, but not the store."""
 
-    config: settings.Config
+    config: Config
     policy: Policy
 
     @classmethod
-    def load(cls, path: Path | None) -> "Setup":
-        config = settings.load(path)
+    def load(cls, config: Config) -> "Setup":
         policy = Policy(config)
         _load_kernels(config)
         heap.release()
+        heap.unmap_compiler()
         return cls(config, policy)
 
 
+def compile_apart(config: Config) -> None:
+    """Have a child fill the caches, since a compiler never gives its memory back. `Setup.load` reports any fault."""
+    with contextlib.suppress(OSError):
+        if child := os.fork():
+            os.waitpid(child, 0)
+            return
+        try:
+            _load_kernels(config)
+        finally:
+            os._exit(0)
+
+
 class Knowledge:
-    def __init__(self, config: settings.Config, with_store: bool, make_index: MakeIndex) -> None:
+    def __init__(self, config: Config, with_store: bool, make_index: MakeIndex) -> None:
         self._file = config.state_dir / "data.mdb"
         self._store = _open(config.state_dir) if with_store else None
         self._identity = self._file_identity()

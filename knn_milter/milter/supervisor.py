@@ -9,11 +9,11 @@ import time
 from pathlib import Path
 
 from knn_milter import __version__
-from knn_milter.config import Config
+from knn_milter.config import Config, load
 from knn_milter.knn.arrays import MakeIndex
 from knn_milter.knn.shared import shared_device
 from knn_milter.milter import log, metrics, sockets
-from knn_milter.milter.knowledge import Setup
+from knn_milter.milter.knowledge import Setup, compile_apart
 from knn_milter.milter.pool import Pool
 from knn_milter.milter.scanner import Failure, guarded
 from knn_milter.traffic import add_traffic
@@ -28,7 +28,9 @@ def serve(config_path: Path | None) -> int:
     """Run the milter until SIGTERM or SIGINT. SIGHUP reloads."""
     signals: set[int] = set()
     signal.signal(signal.SIGHUP, lambda number, _: signals.add(number))
-    setup = Setup.load(config_path)
+    config = load(config_path)
+    compile_apart(config)
+    setup = Setup.load(config)
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda number, _: signals.add(number))
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -116,7 +118,7 @@ class _Supervisor:
             self._news.append("reloaded: the new settings are in force")
 
     def _load(self) -> Setup:
-        setup = Setup.load(self._config_path)
+        setup = Setup.load(load(self._config_path))
         self._listener.set_access(setup.config.milter)
         for name, value in _fixed(setup.config).items():
             if value != _fixed(self._first)[name]:

@@ -1,6 +1,8 @@
 """One worker process. Its main thread reports to the supervisor and decides when to leave."""
 
+import contextlib
 import math
+import os
 import pickle
 import select
 import signal
@@ -46,12 +48,20 @@ def run(setup: Setup, with_store: bool, make_index: MakeIndex, listener: socket.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     heap.share()
+    _wake_politely()
     worker = guarded(lambda: _Worker(setup, Knowledge(setup.config, with_store, make_index), listener, channel))
     if isinstance(worker, Failure):
         channel.send(pickle.dumps(Report(failure=worker.detail)))
         return 1
     worker.loop()
     return 0
+
+
+def _wake_politely() -> None:
+    """Keep a woken thread from displacing the one that woke it, which holds the interpreter's lock that it needs."""
+    with contextlib.suppress(OSError):
+        if os.sched_getscheduler(0) == os.SCHED_OTHER:  # else the administrator has chosen
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 class _Worker:

@@ -13,10 +13,10 @@ from benchmarks.speed_mail import Workload
 from benchmarks.speed_measure import Row
 from knn_milter.cli.judging import Judge
 from knn_milter.config import Config
-from knn_milter.extract.features import Extractor, Recipe
+from knn_milter.extract.features import Extractor
 from knn_milter.extract.message import read_message
 from knn_milter.extract.mime import read_content
-from knn_milter.extract.rules import RuleSet, load_rules
+from knn_milter.extract.rules import RuleSet
 from knn_milter.milter.headers import for_verdict
 from knn_milter.policy import Policy
 
@@ -37,7 +37,7 @@ def stages(state_dir: Path, workload: Workload, count: int) -> Iterator[Row]:
     config = Config(state_dir=state_dir)
     judge, policy = Judge(config, None), Policy(config)
     classifier, generation = judge.classifier, judge.classifier.generation
-    recipe = Recipe(load_rules(config.rules), (), generation.keywords, frozenset(generation.retired))
+    recipe = generation.recipe(config)
     extractor = Extractor(recipe)
     mail = workload.messages(count)
     messages = [read_message(raw) for raw in mail]

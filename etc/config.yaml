@@ -140,9 +140,9 @@ nightly:
     max_references: 20000
   # How long examples are kept.
   retention:
-    # Beyond this the oldest examples are dropped, corrections last.
+    # Beyond this the oldest examples are dropped, reports last.
     max_examples: 1000000
-    # Examples learned longer ago than this are dropped, except corrections.
+    # Examples learned longer ago than this are dropped, except reports.
     max_age_days: 3650
 
 # The `imap` command.

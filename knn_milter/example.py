@@ -32,5 +32,5 @@ class Example(NamedTuple):
         return [claim for claim in self.claims if claim.is_report and last[claim.user] is claim]
 
     @property
-    def is_correction(self) -> bool:
+    def is_reported(self) -> bool:
         return any(claim.is_report for claim in self.claims)

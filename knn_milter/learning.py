@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from knn_milter.config import Config
 from knn_milter.example import Claim, Example
-from knn_milter.extract.message import Message, in_batches
+from knn_milter.extract.message import Message
+from knn_milter.parallel import bounded_batches
 from knn_milter.store import Busy, Store
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ def learn_claims(
     changed: list[str] = []
     live, growth = None, _Growth(store)
     # Each batch is read before its transaction starts, so that slow input keeps no other writer waiting.
-    for batch in in_batches(itertools.chain(first, mail), lambda lesson: lesson[0], _BATCH, _BATCH_BYTES):
+    for batch in bounded_batches(itertools.chain(first, mail), lambda lesson: lesson[0].size, _BATCH, _BATCH_BYTES):
         added = store.add(((message, claims or own[spam]) for message, spam, claims in batch), is_single and may_report)
         for (name, outcome), (_, spam, _) in zip(added, batch, strict=True):
             outcomes[outcome] += 1
@@ -98,7 +99,7 @@ def _fitted_on(store: Store) -> int:
 
 
 def _can_fit(config: Config, store: Store) -> bool:
-    return min(store.counts()) >= config.model.min_examples
+    return not config.model.shortfall(*store.counts())
 
 
 def _settle(config: Config, store: Store, live: "Live | None", wants_refit: bool, is_single: bool) -> None:

@@ -1,4 +1,4 @@
-"""Spread work over forked processes, in order and in bounded memory."""
+"""Cut work into batches and spread it over forked processes, in order and in bounded memory."""
 
 import gc
 import itertools
@@ -11,6 +11,8 @@ S = TypeVar("S")
 T = TypeVar("T")
 R = TypeVar("R")
 
+Mapper = Callable[[Callable[[Any, Any], Any], Any, Iterable[Any]], Iterator[Any]]  # as `map_here`
+
 _inherited: tuple[Callable[[Any, Any], Any], Any]
 
 
@@ -20,6 +22,21 @@ def cores() -> int:
 
 def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
     return (items[at : at + size] for at in range(0, len(items), size))
+
+
+def bounded_batches(
+    items: Iterable[T], size_of: Callable[[T], int], most: int = 500, most_bytes: int = 4 << 20
+) -> Iterator[list[T]]:
+    """The defaults suit mail that goes through one step after another, which keeps each step in the caches."""
+    batch, size = [], 0
+    for item in items:
+        batch.append(item)
+        size += size_of(item)
+        if len(batch) == most or size >= most_bytes:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 def map_here(function: Callable[[S, T], R], shared: S, items: Iterable[T]) -> Iterator[R]:

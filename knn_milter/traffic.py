@@ -1,13 +1,12 @@
 """Hourly counts of the milter's verdicts: one small file, which the supervisor writes and the report reads."""
 
-import contextlib
 import json
 import math
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from knn_milter.files import create_shared
+from knn_milter.files import replace
 
 FILE = "traffic.json"
 HOUR = 3600
@@ -39,12 +38,4 @@ def add_traffic(state_dir: Path, counts: Counter[Bucket]) -> None:
     total = read_traffic(state_dir) + counts
     oldest = max((bucket.hour for bucket in counts), default=0) - KEPT_HOURS * HOUR
     rows = [(*bucket, count) for bucket, count in sorted(total.items()) if bucket.hour > oldest]
-    draft = state_dir / f"{FILE}.new"
-    draft.unlink(missing_ok=True)
-    try:
-        with open(create_shared(draft), "w") as file:
-            file.write(json.dumps(rows, separators=(",", ":")))
-        draft.replace(state_dir / FILE)
-    finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()
+    replace(state_dir / FILE, json.dumps(rows, separators=(",", ":")).encode(), shared=True)

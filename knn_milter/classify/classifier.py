@@ -12,10 +12,10 @@ import numpy as np
 from knn_milter.config import Config
 from knn_milter.example import Example
 from knn_milter.extract.content import Content
-from knn_milter.extract.features import Extractor, Features, Recipe
+from knn_milter.extract.features import Extractor, Features
 from knn_milter.extract.headers import address
-from knn_milter.extract.message import Message, in_batches
-from knn_milter.extract.rules import GTUBE, load_rules
+from knn_milter.extract.message import Message
+from knn_milter.extract.rules import GTUBE
 from knn_milter.extract.tokens import Ids
 from knn_milter.knn import Index
 from knn_milter.knn.arrays import Floats, Integers, MakeIndex, Vectors
@@ -26,6 +26,7 @@ from knn_milter.model.margin import voted
 from knn_milter.model.reports import Match, Reports, deciding
 from knn_milter.model.scale import at_least, at_most, to_margin, to_score, to_vote
 from knn_milter.model.weights import AXES, WIDTH
+from knn_milter.parallel import bounded_batches
 from knn_milter.verdict import Label, Verdict
 
 _NEAR_MISS = 0.2  # this far below the threshold, a message is unsure
@@ -64,10 +65,7 @@ class Classifier:
         self._settings = config.model
         self._k = dataclasses.replace(config.model, classifier="paper" if generation.paper else "learned").neighbours
         self._most_references = 2 * config.nightly.condense.max_references
-        recipe = Recipe(
-            load_rules(config.rules), config.authserv_ids, generation.keywords, frozenset(generation.retired)
-        )
-        self._extractor = Extractor(recipe)
+        self._extractor = Extractor(generation.recipe(config))
         make_index = make_index or functools.partial(
             Index, backend=config.engine.backend, devices=config.engine.devices
         )
@@ -163,7 +161,7 @@ class Classifier:
 
     def learn(self, examples: Iterable[tuple[Example, Message]]) -> None:
         """Count each example at once, in place of any earlier form of it."""
-        for batch in in_batches(examples, lambda pair: pair[1]):
+        for batch in bounded_batches(examples, lambda pair: pair[1].size):
             with self._lock:
                 extracted = self._extractor.extract([message for _, message in batch])
                 for (example, message), features in zip(batch, extracted, strict=True):
@@ -171,16 +169,16 @@ class Classifier:
 
     def _learn(self, example: Example, message: Message, features: Features) -> None:
         self.withdraw(example.id)
-        generation, spam, is_correction = self.generation, example.spam, example.is_correction
+        generation, spam, is_reported = self.generation, example.spam, example.is_reported
         sign, (axes, vectors) = 1 if spam else -1, self._room(1)
         prior, _ = self._place(features, axes, vectors, 0)
         generation.examples += 1
-        goal = _REPORT_GOAL if is_correction else _IMPORT_GOAL
+        goal = _REPORT_GOAL if is_reported else _IMPORT_GOAL
         run = max(sign * generation.run, 0.0) if generation.trained else 0.0  # there is no theta to cross yet
         tables = generation.table, generation.counts
         moved = weights.update(*tables, features.ids, features.bounds, generation.examples, spam, goal, run)
         generation.run = sign * (run + moved)
-        wanted = generation.paper or is_correction or sign * prior < _LEARNED_WELL
+        wanted = generation.paper or is_reported or sign * prior < _LEARNED_WELL
         if wanted and len(self._index) < self._most_references:
             self._rows_of[example.id][0].append(len(self._index))
             self._references.append(vectors[0])
@@ -189,7 +187,7 @@ class Classifier:
             self._index.add(vectors)
         # A step may not put a mistake right, so until the next fit even an imported one has its near copies follow.
         was_wrong = generation.trained and (prior >= generation.threshold) != spam
-        for claim in (is_correction and example.reports) or example.claims[-1:] * was_wrong:
+        for claim in (is_reported and example.reports) or example.claims[-1:] * was_wrong:
             self._rows_of[example.id][1].append(len(self._reports.rows))
             self._reports.add(example.id, *self._likeness(message, features.content), claim)
 

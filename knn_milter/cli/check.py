@@ -10,8 +10,8 @@ from knn_milter.cli.judging import Judge, add_recipient, verdict_fields
 from knn_milter.cli.output import FAILED, add_json, complain, plain
 from knn_milter.config import Config
 from knn_milter.errors import UserError
-from knn_milter.extract.message import Message, in_batches
-from knn_milter.parallel import batches, map_forked, map_here
+from knn_milter.extract.message import Message
+from knn_milter.parallel import batches, bounded_batches, map_forked, map_here
 from knn_milter.progress import progress
 from knn_milter.verdict import Verdict
 
@@ -51,7 +51,7 @@ def _check(job: tuple[Judge, Callable[[str, Verdict], str], list[sources.Item]],
             except UserError as error:
                 problems.append(str(error))
 
-    for batch in in_batches(read(), lambda pair: pair[1]):
+    for batch in bounded_batches(read(), lambda pair: pair[1].size):
         for (source, _), (_, verdict) in zip(batch, judge([message for _, message in batch]), strict=True):
             lines.append(describe(source, verdict))
             any_spam |= verdict.verdict == "spam"

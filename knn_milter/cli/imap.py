@@ -2,7 +2,7 @@
 
 import argparse
 
-from knn_milter.config.settings import Config
+from knn_milter.config import Config
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

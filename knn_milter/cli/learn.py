@@ -41,6 +41,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
         spam, ham = store.counts()
     if not args.quiet:
         print(f"{tally.added} added, {tally.flipped} flipped, {tally.unchanged} already known: {spam} spam, {ham} ham")
-        if min(spam, ham) < (least := config.model.min_examples):
+        if config.model.shortfall(spam, ham):
+            least = config.model.min_examples
             print(f"Until there are {least} of each, only near copies of reported spam are flagged.")
     return reader.status

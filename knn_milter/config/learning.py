@@ -7,6 +7,11 @@ from typing import Literal
 from knn_milter.config.schema import Invalid, setting
 
 
+def check_theta(theta: float | None) -> None:
+    if theta in (0, 1):
+        raise Invalid("theta", "must be above 0 and below 1")
+
+
 @dataclass(frozen=True)
 class Rules:
     files: tuple[Path, ...] = setting((), "Rule files of your own, read after the built-in rules.")
@@ -29,8 +34,13 @@ class Model:
     min_examples: int = setting(20, "Examples of each class that it takes to fit a model.", low=5)
 
     def __post_init__(self) -> None:
-        if self.theta in (0, 1):
-            raise Invalid("theta", "must be above 0 and below 1")
+        check_theta(self.theta)
+
+    def shortfall(self, spam: int, ham: int) -> str:
+        """Why so many examples are too few to fit on, or "" if they are enough."""
+        if min(spam, ham) >= self.min_examples:
+            return ""
+        return f"a model takes {self.min_examples} examples of each class, and there are {spam} spam and {ham} ham"
 
     @property
     def neighbours(self) -> int:
@@ -77,8 +87,8 @@ class Condense:
 
 @dataclass(frozen=True)
 class Retention:
-    max_examples: int = setting(1_000_000, "Beyond this the oldest examples are dropped, corrections last.", low=100)
-    max_age_days: int = setting(3650, "Examples learned longer ago than this are dropped, except corrections.", low=1)
+    max_examples: int = setting(1_000_000, "Beyond this the oldest examples are dropped, reports last.", low=100)
+    max_age_days: int = setting(3650, "Examples learned longer ago than this are dropped, except reports.", low=1)
 
 
 @dataclass(frozen=True)

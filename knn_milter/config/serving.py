@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from knn_milter.config import entries
+from knn_milter.config.learning import check_theta
 from knn_milter.config.schema import Invalid, setting
 from knn_milter.verdict import REQUIRED
 
@@ -87,8 +88,7 @@ class Recipient:
     block: Lists = setting(Lists(), "Asked before the inherited lists.")
 
     def __post_init__(self) -> None:
-        if self.theta in (0, 1):
-            raise Invalid("theta", "must be above 0 and below 1")
+        check_theta(self.theta)
 
 
 @dataclass(frozen=True)

@@ -8,16 +8,13 @@ import hashlib
 import itertools
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from knn_milter.extract.fields import IDENTITY_FIELDS, MAIN_FIELDS, Field, all_fields, first_value, is_verdict_header
 from knn_milter.extract.parts import Part, Splitter
 
-__all__ = ["Collector", "Message", "in_batches", "is_verdict_header", "read_message"]
-
-T = TypeVar("T")
+__all__ = ["Collector", "Message", "is_verdict_header", "read_message"]
 
 _PIECE_BYTES = 256 << 10
 _REREADINGS = 4
@@ -57,6 +54,10 @@ class Message:
         """A message that reads back as this one."""
         # With no head at all, a body that starts with "From " would pass for an mbox. Reading drops this field.
         return b"%b\n%b" % (self.head[1:] or b"Status:", self.body)
+
+    @property
+    def size(self) -> int:
+        return len(self.head) + len(self.body)
 
     def arrival(self) -> float:
         """When it came, by the newest Received header or else its Date, and never later than now."""
@@ -130,19 +131,3 @@ def read_message(raw: bytes, subject_tags: Sequence[str] = ()) -> Message:
     collector = Collector(subject_tags)
     collector.feed(raw)
     return collector.finish()
-
-
-def in_batches(
-    mail: Iterable[T], message_of: Callable[[T], Message], most: int = 500, most_bytes: int = 4 << 20
-) -> Iterator[list[T]]:
-    """The defaults suit work that takes a batch through one step after another, which keeps each step in the caches."""
-    batch, size = [], 0
-    for item in mail:
-        batch.append(item)
-        message = message_of(item)
-        size += len(message.head) + len(message.body)
-        if len(batch) == most or size > most_bytes:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from knn_milter.config.imap import Imap
 from knn_milter.errors import UserError
+from knn_milter.parallel import batches, bounded_batches
 
 FILED = "$KnnFiled"  # the keyword on mail that we moved; etc/dovecot/report-spam.sieve tests it
 _TIMEOUT = 120
@@ -60,7 +61,8 @@ class Account:
     def download(self, folder: str, entries: Iterable[Entry]) -> Iterator[tuple[Entry, Iterable[bytes]]]:
         """Each message that is still there, in chunks."""
         self._open(folder)
-        for batch in _batches(entries):
+        for some in bounded_batches(entries, lambda entry: entry.size, _FETCH_MESSAGES, _FETCH_BYTES):
+            batch = {entry.uid: entry for entry in some}
             for uid, start in self._fetch(",".join(map(str, batch)), 0).items():
                 if uid in batch and start:
                     yield batch[uid], self._chunks(uid, start)
@@ -71,8 +73,8 @@ class Account:
                 f"{self._settings.host} lacks IMAP's MOVE, and copying would mean deleting: leave out --move"
             )
         self._open(self.inbox, readonly=False)
-        for at in range(0, len(uids), _FETCH_MESSAGES):
-            batch = ",".join(map(str, uids[at : at + _FETCH_MESSAGES]))
+        for some in batches(uids, _FETCH_MESSAGES):
+            batch = ",".join(map(str, some))
             self._server.uid("STORE", batch, "+FLAGS.SILENT", f"({FILED})")  # a server may refuse keywords
             _ok(self._server.uid("MOVE", batch, self.junk))
 
@@ -172,18 +174,6 @@ def _log_in(server: imaplib.IMAP4, user: str, password: str) -> None:
             server.login(user, password)
     except imaplib.IMAP4.error as error:
         raise UserError(f"cannot log in as {user}: {_text(error.args[0])}; check imap.password_file") from None
-
-
-def _batches(entries: Iterable[Entry]) -> Iterator[dict[int, Entry]]:
-    batch: dict[int, Entry] = {}
-    size = 0
-    for entry in entries:
-        batch[entry.uid], size = entry, size + entry.size
-        if size >= _FETCH_BYTES or len(batch) == _FETCH_MESSAGES:
-            yield batch
-            batch, size = {}, 0
-    if batch:
-        yield batch
 
 
 def _quoted(folder: str) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from knn_milter.errors import UserError
-from knn_milter.files import create_shared
+from knn_milter.files import create_shared, replace
 
 Status = Literal[
     "new",  # in the inbox, and not yet reviewed
@@ -42,14 +42,8 @@ class Memory:
             raise UserError(f"{path} is damaged; remove it, and the account is read afresh") from None
 
     def save(self) -> None:
-        draft = self._path.with_suffix(".new")
         try:
-            draft.unlink(missing_ok=True)
-            with open(_create(draft), "w") as file:
-                json.dump([self.inbox, self.junk], file)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self._path)
+            replace(self._path, json.dumps([self.inbox, self.junk]).encode(), shared=True, sync=True)
         except OSError as error:
             raise UserError(f"cannot write {self._path}: {error.strerror}") from None
 

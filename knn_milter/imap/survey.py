@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Iterable, Iterator
 
-from knn_milter.config.settings import Config
+from knn_milter.config import Config
 from knn_milter.extract.message import Collector, Message
 from knn_milter.imap.account import FILED, Account, Entry, Listing
 from knn_milter.imap.memory import Folder, Memory, Sighting, Status

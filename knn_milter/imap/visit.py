@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from knn_milter.config.settings import Config
+from knn_milter.config import Config
 from knn_milter.imap.account import Account, Listing, logged_in
 from knn_milter.imap.memory import Memory, remembered
 from knn_milter.imap.survey import Survey, by_key, collect

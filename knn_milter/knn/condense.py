@@ -3,16 +3,15 @@
 Entropy ignores an example's own label, so those that the kept set gets wrong are kept too.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from knn_milter.knn.arrays import Flags, Integers, Reals, Vectors
 from knn_milter.knn.index import Index
 from knn_milter.knn.jit import kernel
-
-Mapper = Callable[[Callable[[Any, Any], Any], Any, Iterable[Any]], Iterator[Any]]
+from knn_milter.parallel import Mapper
 
 _BLOCK = 50_000
 

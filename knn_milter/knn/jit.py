@@ -10,7 +10,6 @@ import hashlib
 import os
 import pickle
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import ModuleType
@@ -23,6 +22,8 @@ from numba.core.compiler import CompileResult
 from numba.core.dispatcher import Dispatcher
 from numba.core.runtime import rtsys
 from numba.misc.appdirs import AppDirs
+
+from knn_milter.files import replace
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -143,10 +144,5 @@ class _DiskCache(caching.NullCache):
         *compiled, environments = cres._reduce()
         payload = serialize.dumps((*compiled, [each for each in environments if each.consts]))
         for path in self._paths(sig, cres.codegen)[-1:]:
-            draft = path.with_suffix(f".{os.getpid()}.{threading.get_ident()}.tmp")
-            try:
-                draft.write_bytes(self._seal(payload))
-                draft.replace(path)
-            except OSError:
-                with contextlib.suppress(OSError):
-                    draft.unlink()
+            with contextlib.suppress(OSError):
+                replace(path, self._seal(payload))

@@ -13,7 +13,7 @@ from numba import int32
 
 from knn_milter.knn import outline
 from knn_milter.knn.arrays import ROW_BITS, ROW_MASK, aligned_zeros, padded
-from knn_milter.knn.jit import kernel
+from knn_milter.knn.jit import helper, kernel
 from knn_milter.knn.simd import LANES
 
 HEAD_GROUPS = 4
@@ -78,7 +78,7 @@ def _strongest(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return columns, np.rint(127 * principal).astype(np.int64)
 
 
-@kernel(_nrt=False, forceinline=True)
+@helper
 def locate(vector: np.ndarray, columns: np.ndarray, direction: np.ndarray) -> int:
     """Where a vector of the stored width lies along the direction."""
     position = 0

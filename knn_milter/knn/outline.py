@@ -13,7 +13,7 @@ import numpy as np
 
 from knn_milter.knn import simd
 from knn_milter.knn.arrays import FAR
-from knn_milter.knn.jit import kernel
+from knn_milter.knn.jit import helper, kernel
 from knn_milter.knn.simd import LANES, Lanes
 
 _STEP_A_DEVIATION = 0.335  # sixteen levels this far apart round a normal variable best
@@ -61,7 +61,7 @@ def fill(outlines: np.ndarray, tails: np.ndarray, groups: int) -> None:
         outline[end + LANES], outline[end + LANES + 1] = int(math.sqrt(worst)) + 1, step
 
 
-@kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@helper
 def rules_out(
     outlines: np.ndarray,
     block: int,

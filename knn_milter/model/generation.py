@@ -10,7 +10,10 @@ import numpy as np
 import zstandard
 from numpy.typing import NDArray
 
+from knn_milter.config import Config
 from knn_milter.extract import attributes
+from knn_milter.extract.features import Recipe
+from knn_milter.extract.rules import load_rules
 from knn_milter.extract.tokens import BITS
 from knn_milter.knn.arrays import Flags, Floats, Vectors
 from knn_milter.model.reports import REPORT
@@ -46,6 +49,10 @@ class Generation:
     common: Flags = _zeros(np.bool_, 1 << BITS)  # word pairs that much ham holds
     tested: Names = _zeros(NAME, 0)  # the examples learned last before the fit
     tested_margins: Floats = _zeros(np.float32, 0)  # and what models that had not seen them said
+
+    def recipe(self, config: Config) -> Recipe:
+        """For the features that this generation expects."""
+        return Recipe(load_rules(config.rules), config.authserv_ids, self.keywords, frozenset(self.retired))
 
     def to_bytes(self) -> bytes:
         values = {each.name: getattr(self, each.name) for each in dataclasses.fields(self)}

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from knn_milter.config.learning import Nightly
-from knn_milter.knn.condense import Mapper
-from knn_milter.parallel import map_forked, map_here
+from knn_milter.parallel import Mapper, map_forked, map_here
 
 
 class Engine(NamedTuple):

@@ -12,13 +12,12 @@ from knn_milter.extract import attributes, tokens
 from knn_milter.extract.content import Content
 from knn_milter.extract.features import Extractor, Recipe
 from knn_milter.extract.headers import address
-from knn_milter.extract.message import in_batches
 from knn_milter.extract.mime import read_content
 from knn_milter.extract.tokens import Ids
 from knn_milter.knn.arrays import Flags, Floats, Integers
 from knn_milter.model.reports import name_key
 from knn_milter.nightly.engine import Engine
-from knn_milter.parallel import batches
+from knn_milter.parallel import batches, bounded_batches
 from knn_milter.progress import progress
 from knn_milter.store import message_in
 
@@ -46,7 +45,7 @@ def extract_batch(recipe: Recipe, copies: Sequence[bytes | None]) -> Extracted:
     values = np.empty((len(copies), attributes.COUNT), np.float32)
     hits, senders = np.zeros((len(copies), len(columns)), np.bool_), np.empty(len(copies), np.uint32)
     ids: list[Ids] = []
-    mail = in_batches(map(message_in, copies), lambda message: message)
+    mail = bounded_batches(map(message_in, copies), lambda message: message.size)
     extracted = (pair for messages in mail for pair in zip(messages, extractor.extract(messages), strict=True))
     for row, (message, features) in enumerate(extracted):
         ids += features.ids.copy(), extractor.pairs(features.content)

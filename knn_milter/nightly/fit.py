@@ -75,7 +75,7 @@ def fit(
 
     everyone = [*fitted, *older]
     reported, rightness = (
-        np.array([example.is_correction for example in everyone]),
+        np.array([example.is_reported for example in everyone]),
         points.priors * labels_of(points.spam),
     )
     usable = np.concatenate([usable, (reported | (rightness > _CONTRADICTED) | generation.paper)[len(fitted) :]])
@@ -107,16 +107,14 @@ def fit(
 
 
 def _recency(example: Example) -> float:
-    return example.learned if example.is_correction else example.arrival
+    return example.learned if example.is_reported else example.arrival
 
 
 def _window(config: Config, examples: Sequence[Example]) -> tuple[list[Example], list[Example]]:
     """The newest examples, in order of arrival, and the rest. A scarce class may fill half of the window."""
     spam, ham = (sorted((each for each in examples if each.spam == label), key=_recency) for label in (True, False))
-    if min(len(spam), len(ham)) < (least := config.model.min_examples):
-        raise UserError(
-            f"a model takes {least} examples of each class, and there are {len(spam)} spam and {len(ham)} ham"
-        )
+    if why := config.model.shortfall(len(spam), len(ham)):
+        raise UserError(why)
     size = config.nightly.fit_examples
     newest_spam = max(size // 2, size - len(ham))
     newest_ham = size - min(newest_spam, len(spam))
@@ -140,7 +138,7 @@ def _fit_weights(
     pruning = prune(config.nightly.prune, recipe, data, spam, folds, first, counts, costs)
     mark_no_rules_fired(recipe.rules, pruning.retired, data)
     paper = config.model.classifier == "paper"
-    margins, reported = first.axes @ BLEND, np.array([example.is_correction for example in examples])
+    margins, reported = first.axes @ BLEND, np.array([example.is_reported for example in examples])
     usable = _believed(margins, spam) | reported | paper
     # Near copies follow a report anyway, so the weights need not bend to reported spam that looks like ham.
     trust[reported & spam & (margins < 0)] *= _LONE_REPORT_TRUST

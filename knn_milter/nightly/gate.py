@@ -5,8 +5,6 @@ from typing import Any
 import numpy as np
 
 from knn_milter.config import Config
-from knn_milter.extract.features import Recipe
-from knn_milter.extract.rules import load_rules
 from knn_milter.model.generation import Generation
 from knn_milter.nightly.engine import Engine
 from knn_milter.nightly.extraction import Fetch, extract, joined
@@ -34,8 +32,7 @@ def compare(
 
     theirs = np.array([recorded[examples[row].id] for row in old], np.float32)
     if new:
-        recipe = Recipe(load_rules(config.rules), config.authserv_ids, present.keywords, frozenset(present.retired))
-        data = joined(extract([examples[row] for row in new], fetch, recipe, engine))
+        data = joined(extract([examples[row] for row in new], fetch, present.recipe(config), engine))
         theirs = np.append(theirs, margins_by(config, present.references, present.labels, *place_all(present, data)))
     ours = candidate.margins[old + new]
     worse = np.mean(resampled(ours, spam) > resampled(theirs, spam) * _SLACK[0] + _SLACK[1]) > 0.975

@@ -93,9 +93,9 @@ def expire(config: Config, examples: Sequence[Example]) -> list[Example]:
     oldest, quarter = time.time() - settings.max_age_days * 86400, settings.max_examples // 4
     dropped, spam = [], sum(example.spam for example in examples)
     left = [len(examples) - spam, spam]
-    for example in sorted(examples, key=lambda each: (each.is_correction, each.learned >= oldest, each.arrival)):
+    for example in sorted(examples, key=lambda each: (each.is_reported, each.learned >= oldest, each.arrival)):
         is_extra = sum(left) > settings.max_examples and left[example.spam] > quarter
-        is_old = example.learned < oldest and not example.is_correction and left[example.spam] > min(quarter, _AGELESS)
+        is_old = example.learned < oldest and not example.is_reported and left[example.spam] > min(quarter, _AGELESS)
         if (is_extra or is_old) and left[example.spam] > least:
             dropped.append(example)
             left[example.spam] -= 1

@@ -17,7 +17,7 @@ _FEW = 500  # references that cost too little to be worth condensing
 
 
 def choose_references(
-    config: Config, points: Points, usable: Flags, corrections: Flags, engine: Engine
+    config: Config, points: Points, usable: Flags, reported: Flags, engine: Engine
 ) -> tuple[Flags, list[dict[str, Any]]]:
     """Which examples become references, and the size and held-out 1 - AUC of each set that was tried."""
     settings, random = config.nightly.condense, np.random.default_rng(config.nightly.seed)
@@ -40,7 +40,7 @@ def choose_references(
     vectors, spam = points.vectors[usable], points.spam[usable]
     most = min(settings.max_references, max(int(len(spam) * settings.max_share), _FEW))
     seeds = np.zeros(len(spam), np.bool_)
-    seeds[np.flatnonzero(corrections[usable])[: most // 2]] = True
+    seeds[np.flatnonzero(reported[usable])[: most // 2]] = True
     for label in (False, True):
         seeds[random.permutation(np.flatnonzero(spam == label))[: min(settings.seeds, most // 4)]] = True
     k, sets = config.model.neighbours, []

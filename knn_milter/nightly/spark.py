@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from knn_milter.errors import UserError
-from knn_milter.knn.condense import Mapper
+from knn_milter.parallel import Mapper
 
 _ITEMS_PER_CORE = 16  # in one job: few enough that the driver holds little, and enough to pay for starting it
 

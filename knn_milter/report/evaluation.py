@@ -102,7 +102,7 @@ def run_feedback(config: Config, corpus: Corpus, fit: Fit) -> list[Result]:
                 scorer.classifier.learn([(learned[example.id], message)])
                 counts[example.spam] += 1
                 counts[not example.spam] -= earlier is not None
-            if len(learned) > fitted_on * _NIGHTLY_GROWTH and min(counts) >= config.model.min_examples:
+            if len(learned) > fitted_on * _NIGHTLY_GROWTH and not config.model.shortfall(*counts[::-1]):
                 scorer, fitted_on = _Scorer(config, fit(list(learned.values()))), len(learned)
             advance(1)
     return results
@@ -110,7 +110,7 @@ def run_feedback(config: Config, corpus: Corpus, fit: Fit) -> list[Result]:
 
 def suffice(config: Config, examples: Sequence[Example]) -> bool:
     spam = sum(example.spam for example in examples)
-    return min(spam, len(examples) - spam) >= config.model.min_examples
+    return not config.model.shortfall(spam, len(examples) - spam)
 
 
 def in_memory(mail: Iterable[tuple[str, Message, bool]]) -> Corpus:

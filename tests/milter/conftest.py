@@ -15,6 +15,13 @@ def taught(tmp_path_factory):
     return str(folder)
 
 
+@pytest.fixture(scope="module")
+def milter(request, taught):
+    """On that model, with the module's SETTINGS."""
+    with Serve(request.module.SETTINGS | {"state_dir": taught}) as milter:
+        yield milter
+
+
 @pytest.fixture
 def state(taught, tmp_path):
     return str(shutil.copytree(taught, tmp_path / "state"))

@@ -18,12 +18,6 @@ SPAMMY = note(b"Subject: Prize\nX-Spam-Status: No, their own\n", GTUBE)
 
 
 @pytest.fixture(scope="module")
-def milter(taught):
-    with Serve(SETTINGS | {"state_dir": taught}) as milter:
-        yield milter
-
-
-@pytest.fixture(scope="module")
 def postfix(root, milter):
     with Postfix(milter.socket) as postfix:
         yield postfix

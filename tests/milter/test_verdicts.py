@@ -27,12 +27,6 @@ TAGGED = ["user@tag.example"]
 
 
 @pytest.fixture(scope="module")
-def milter(taught):
-    with Serve(SETTINGS | {"state_dir": taught}) as milter:
-        yield milter
-
-
-@pytest.fixture(scope="module")
 def mta(mta_class, milter):
     # With SMTPUTF8, Postfix refuses raw bytes in a command before the milter sees them.
     options = {"settings": {"smtputf8_enable": "no"}} if mta_class is Postfix else {}

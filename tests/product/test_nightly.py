@@ -133,7 +133,7 @@ def test_a_second_run_exits_with_a_clear_message(trained):
     assert done.returncode == 2 and "already maintaining" in done.stderr
 
 
-def test_retention_drops_the_old_and_corrections_last():
+def test_retention_drops_the_old_and_reports_last():
     now = time.time()
 
     def example(number, age_days=0, is_report=False):

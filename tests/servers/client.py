@@ -47,10 +47,6 @@ class Reply(NamedTuple):
         changes = ((data[4:].split(b"\0"), int.from_bytes(data[:4])) for code, data in self.edits if code == b"m")
         return [(name, instance, value) for (name, value, _), instance in changes]
 
-    @property
-    def quarantined(self) -> bool:
-        return any(code == b"q" for code, _ in self.edits)
-
 
 def split(raw: bytes) -> tuple[Headers, bytes]:
     """Headers folded with LF and a body in CRLF, as Postfix passes them."""

@@ -4,11 +4,12 @@ import contextlib
 import functools
 import hashlib
 import os
-import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import hyperscan
+
+from knn_milter.files import replace
 
 CACHE_FILES = 16
 
@@ -91,11 +92,6 @@ def _read(path: Path, key: bytes) -> list[bytes]:
 def _write(path: Path, key: bytes, items: list[bytes]) -> None:
     payload = b"".join(len(item).to_bytes(_LENGTH_SIZE) + item for item in items)
     path.parent.mkdir(0o700, parents=True, exist_ok=True)
-    draft = path.with_suffix(f".{os.getpid()}.{threading.get_ident()}.tmp")
-    try:
-        draft.write_bytes(hashlib.sha256(key + payload).digest() + payload)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    replace(path, hashlib.sha256(key + payload).digest() + payload)
     for old in sorted(path.parent.glob("rules-*"), key=os.path.getmtime)[:-CACHE_FILES]:
         old.unlink(missing_ok=True)

@@ -8,7 +8,6 @@ Label = Literal["spam", "unsure", "ham"]
 
 
 class Verdict(NamedTuple):
-    id: str
     verdict: Label
     score: float  # REQUIRED or more exactly when the verdict is spam
     vote: float

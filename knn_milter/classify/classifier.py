@@ -142,7 +142,7 @@ class Classifier:
             margin, reason = threshold + _GTUBE_LEAD, "gtube"
         label: Label = "spam" if margin >= threshold else "unsure" if margin >= doubt else "ham"
         score = to_score(margin, threshold)
-        return Verdict(evidence.message.id, label, score, to_vote(margin), to_vote(threshold), reason, evidence.rules)
+        return Verdict(label, score, to_vote(margin), to_vote(threshold), reason, evidence.rules)
 
     def _is_plausible(self, report: Match, evidence: Evidence) -> bool:
         """A reply quotes spam and phishing copies receipts, so a stranger's copy must not look unlike the report."""

@@ -17,6 +17,8 @@ from knn_milter.verdict import Verdict
 
 _SHARE = 500  # items that a process takes at a time
 
+_Describe = Callable[[str, Message, Verdict], str]
+
 
 class _Checked(NamedTuple):
     lines: str
@@ -32,15 +34,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_json(parser)
 
 
-def _as_json(source: str, verdict: Verdict) -> str:
-    return json.dumps(verdict_fields(source, verdict)) + "\n"
+def _as_json(source: str, message: Message, verdict: Verdict) -> str:
+    return json.dumps(verdict_fields(source, message, verdict)) + "\n"
 
 
-def _as_text(source: str, verdict: Verdict) -> str:
+def _as_text(source: str, message: Message, verdict: Verdict) -> str:
     return f"{verdict.verdict:6} {verdict.score:6.1f}  {plain(source)}\n"
 
 
-def _check(job: tuple[Judge, Callable[[str, Verdict], str], list[sources.Item]], share: Sequence[int]) -> _Checked:
+def _check(job: tuple[Judge, _Describe, list[sources.Item]], share: Sequence[int]) -> _Checked:
     judge, describe, items = job
     lines, any_spam, problems = [], False, []
 
@@ -52,8 +54,8 @@ def _check(job: tuple[Judge, Callable[[str, Verdict], str], list[sources.Item]],
                 problems.append(str(error))
 
     for batch in bounded_batches(read(), lambda pair: pair[1].size):
-        for (source, _), (_, verdict) in zip(batch, judge([message for _, message in batch]), strict=True):
-            lines.append(describe(source, verdict))
+        for (source, message), (_, verdict) in zip(batch, judge([message for _, message in batch]), strict=True):
+            lines.append(describe(source, message, verdict))
             any_spam |= verdict.verdict == "spam"
     return _Checked("".join(lines), any_spam, problems, len(share))
 

@@ -36,7 +36,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
             subject = read_content(example).subject.decode(errors="replace") if example else None
             return {"id": name, "label": "spam" if spam else "ham", "similarity": similarity, "subject": subject}
 
-        explanation = verdict_fields(source, verdict) | {
+        explanation = verdict_fields(source, message, verdict) | {
             "subject": evidence.content.subject.decode(errors="replace"),
             "text": evidence.content.text.decode(errors="replace"),
             "axes": dict(zip(AXES, evidence.axes.tolist(), strict=True)),

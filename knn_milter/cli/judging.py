@@ -33,5 +33,5 @@ class Judge:
         return [(evidence, judge(classifier, evidence, "", "", self._recipients).verdict) for evidence in weighed]
 
 
-def verdict_fields(source: str, verdict: Verdict) -> dict[str, Any]:
-    return {"source": source} | verdict._asdict()
+def verdict_fields(source: str, message: Message, verdict: Verdict) -> dict[str, Any]:
+    return {"source": source, "id": message.id} | verdict._asdict()

@@ -19,6 +19,7 @@ class Arriving:
         self.stale: dict[str, int] = {}  # the verdict headers that it arrived with, and how many of each
         self.subject: bytes | None = None
         self.exempt = ""  # why it passes untouched
+        self.id = ""  # once it has been judged
         self.failure: Failure | None = None
         self._shadow, self._in_body = shadow, False
 

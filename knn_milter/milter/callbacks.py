@@ -104,7 +104,7 @@ class Callbacks:
             return CONTINUE
         outcome = mail.failure or self.scanner.run(lambda: self._judge(mail, session.client_ip))
         seconds = time.monotonic() - started
-        log.line(f"{queue_id}: {_summary(outcome)} ms={seconds * 1000:.1f}")
+        log.line(f"{queue_id}: {_summary(outcome, mail.id)} ms={seconds * 1000:.1f}")
         self.finished.append(Finished(outcome, seconds))
         try:
             return self._answer(context, mail, outcome)
@@ -116,6 +116,7 @@ class Callbacks:
         """Runs on the scanner's thread."""
         classifier = self._classifier()
         evidence = classifier.weigh(mail.collector.finish())
+        mail.id = evidence.message.id
         recipients = [_mailbox(recipient) for recipient in mail.recipients]
         ruling = self._policy.judge(classifier, evidence, client_ip, _mailbox(mail.sender), recipients)
         # A recipient beyond the limit may be the most lenient one.
@@ -151,13 +152,13 @@ def _mailbox(argument: bytes) -> str:
     return mailbox.partition(":")[2] if mailbox.startswith("@") else mailbox
 
 
-def _summary(outcome: Ruling | Failure) -> str:
+def _summary(outcome: Ruling | Failure, message_id: str) -> str:
     if isinstance(outcome, Failure):
         return f"verdict=unscanned reason={outcome.reason}" + (f" ({outcome.detail})" if outcome.detail else "")
     verdict = outcome.verdict
     return (
         f"verdict={verdict.verdict} score={headers.shown(verdict.score)} reason={verdict.reason} "
-        f"action={outcome.action.name.lower()} id={verdict.id}"
+        f"action={outcome.action.name.lower()} id={message_id}"
     )
 
 

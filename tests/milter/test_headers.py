@@ -6,7 +6,7 @@ from knn_milter.verdict import Verdict
 
 
 def written(label="ham", score=-1.0, reason="vote", rules=(), shadow=False):
-    return dict(headers.for_verdict(Verdict("0" * 32, label, score, 0.97, 0.71, reason, rules), shadow))
+    return dict(headers.for_verdict(Verdict(label, score, 0.97, 0.71, reason, rules), shadow))
 
 
 def test_spam_gets_the_documented_headers():

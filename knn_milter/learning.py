@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from knn_milter.classify import Live
 
 MOST_REPORTS = 200  # changes in one call; more than that are an import
-_BATCH = 2000  # messages in a transaction
+_BATCH = 8000  # messages in a transaction
 _BATCH_BYTES = 32 << 20
 _MOST_UNFOLDED = 1000  # single reports that each reader may have to replay
 _FEW = 1000  # examples of a class: up to here, growth by a quarter is worth a refit before the night

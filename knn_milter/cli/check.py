@@ -11,11 +11,11 @@ from knn_milter.cli.output import FAILED, add_json, complain, plain
 from knn_milter.config import Config
 from knn_milter.errors import UserError
 from knn_milter.extract.message import Message
-from knn_milter.parallel import batches, bounded_batches, map_forked, map_here
+from knn_milter.parallel import batches, bounded_batches, cores, map_forked, map_here
 from knn_milter.progress import progress
 from knn_milter.verdict import Verdict
 
-_SHARE = 500  # items that a process takes at a time
+_LEAST_SHARE, _MOST_SHARE = 100, 500  # items that a process takes at a time
 
 _Describe = Callable[[str, Message, Verdict], str]
 
@@ -69,8 +69,9 @@ def run(args: argparse.Namespace, config: Config) -> int:
         complain(f"there is no trained model in {config.state_dir}, so next to nothing is flagged")
     mapper = map_here if judge.classifier.uses_gpu else map_forked  # CUDA does not survive a fork
     with progress("checking", 0 if sys.stdout.isatty() else len(items)) as advance:
+        share = min(max(len(items) // (4 * cores()), _LEAST_SHARE), _MOST_SHARE)
         job = judge, _as_json if args.json else _as_text, items
-        for checked in mapper(_check, job, batches(range(len(items)), _SHARE)):
+        for checked in mapper(_check, job, batches(range(len(items)), share)):
             sys.stdout.write(checked.lines)
             for problem in checked.problems:
                 complain(problem)

@@ -6,6 +6,7 @@ import tracemalloc
 import pytest
 
 from knn_milter.extract.content import Fact
+from knn_milter.extract.links import plain_links
 from knn_milter.extract.message import read_message
 from knn_milter.extract.mime import VISIBLE_BYTES, read_content
 from tests.extract.mail import HEAD, multipart, part, read
@@ -148,6 +149,11 @@ def test_long_parts_share_the_limit_on_visible_text(count):
     content = read(multipart(*[part(b"x" * (70_000 // count))] * (count - 1), part(b"short")))
     assert VISIBLE_BYTES - 3 * count < len(content.text) <= VISIBLE_BYTES
     assert content.text.endswith(b" short") and content.facts & Fact.CLIPPED
+
+
+def test_links_in_plain_text_are_bounded():
+    longest = b"https://" + b"x" * 200 + b"\n"
+    assert plain_links(b"://a ftp://b http:// http:" + b" HTTPS://%b" % (b"x" * 300) * 200) == longest * 98
 
 
 def test_links_in_plain_text():

@@ -1,5 +1,7 @@
 """What depends on the client: behind Postfix, whose XCLIENT can play any address or login."""
 
+import json
+
 import pytest
 
 from tests.milter.mail import GTUBE, HAM, note, status, values
@@ -72,6 +74,15 @@ def test_too_many_recipients_get_headers_but_no_action(postfix):
         copy = postfix.deliver(SPAMMY, recipients=[f"user{number}@example.com" for number in range(count)])
         assert status(copy).startswith("Yes")
         assert values(copy, "Subject") == [subject]
+
+
+def test_thousands_of_headers_are_read_in_order(milter):
+    padding = b"".join(b"X-Pad-%d: x\n" % number for number in range(3000))
+    raw = note(padding + b"X-Spam-Flag: NO\nSubject: Prize\n" + padding + b"X-Spam-Flag: NO\n", GTUBE)
+    with Client(milter.socket) as client:
+        changed = client.send(raw).changed
+    assert changed == [(b"x-spam-flag", 2, b""), (b"x-spam-flag", 1, b""), (b"Subject", 1, b"[SPAM] Prize")]
+    assert json.loads(milter.run("check", "--json", "-", input=raw).stdout)["id"] in milter.log()
 
 
 def test_a_header_longer_than_a_milter_packet(postfix):

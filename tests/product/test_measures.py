@@ -10,11 +10,13 @@ from knn_milter.extract import attributes
 from knn_milter.extract.features import Extractor, Recipe
 from knn_milter.extract.message import read_message
 from knn_milter.knn import condense
+from knn_milter.knn.jit import kernel
+from knn_milter.model import lanes
 from knn_milter.model.scale import at_least, to_score
 from knn_milter.model.threshold import choose_threshold
 from knn_milter.nightly.gain import eliminate, gain_of_values, information_gain, rule_values
 from knn_milter.nightly.prune import steadied
-from knn_milter.parallel import map_here
+from knn_milter.parallel import bounded_batches, map_here
 from knn_milter.report.metrics import misranked, missed_at
 
 
@@ -106,3 +108,41 @@ def test_the_63_attributes():
     values = next(Extractor(Recipe((), keywords=keywords)).extract([read_message(raw)])).attributes
     assert len(values) == len(attributes.names(keywords)) == 63
     assert values.tolist() == pytest.approx([2, 1, 1, 1, 0, 1, 0, 1, 1, 7, 14, 50, 500 / 12, 2, 1] + [0] * 48)
+
+
+@pytest.mark.parametrize(
+    ("raw", "measure", "value"),
+    [
+        (b"From: @ a@b <o'x+@my-host.example>", "valid From", 1),
+        (b"From: a@localhost, @example.com, a@.example, a@example.", "valid From", 0),
+        (b"Message-ID: <a.1@b> (more)", "valid Message-ID", 1),
+        *(
+            (b"Message-ID: " + each, "valid Message-ID", 0)
+            for each in (b"x<a@b>", b"<a@>", b"<a b@c>", b"<a@b@c>", b"<a@b")
+        ),
+        (b"Content-Type: text/html\n\n<zork><ZORK><blip><h7><p><form>", "phony tags", 2),
+        (b"Content-Type: text/html\n\n<form><input><input><zork><p>", "suspicious tags", 2),
+    ],
+)
+def test_a_measure(raw, measure, value):
+    (features,) = Extractor(Recipe(())).extract([read_message(raw)])
+    assert features.attributes[attributes.MEASURES.index(measure)] == value
+
+
+def test_all_lanes_move_and_add_up_as_numpy_does():
+    @kernel
+    def step(table, ids, steps, sums):
+        lanes.move(table, ids, steps)
+        lanes.add_up(table, ids, 0, sums)
+
+    random, table = np.random.default_rng(0), lanes.new_table()
+    table[:] = random.random(table.shape)
+    rows, steps, sums = np.array([0, 7, len(table) - 1]), random.random(8, np.float32), np.empty(8, np.float32)
+    expected = table.copy()
+    expected[rows, 0] += steps * expected[rows, 1]
+    step(table, (rows + 3 * len(table)).astype(np.uint32), steps, sums)
+    assert np.allclose(table, expected) and np.allclose(sums, expected[rows, 0].sum(0))
+
+
+def test_a_batch_ends_at_its_count_or_its_size():
+    assert list(bounded_batches([1, 1, 1, 1, 9, 20, 2], int, 3, 10)) == [[1, 1, 1], [1, 9], [20], [2]]

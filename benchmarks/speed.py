@@ -7,7 +7,7 @@ corpus of one class is timed with what was learned from the first that has both.
 Rspamd runs without its network checks. CPU is summed over all of a filter's processes, and leaves out the client's.
 
     milter     CPU a message, p99 latency and memory, driven by a milter client
-    postfix    messages a second behind Postfix
+    postfix    messages a second, and CPU a message, behind Postfix
     sockets    a unix socket against an inet one, behind Postfix (first corpus only)
     check      bulk `check`
     learn      bulk `learn` into a trained store

@@ -1,7 +1,7 @@
 """The CPU that each inline stage takes, in one process and without libmilter.
 
 Each stage runs over all the mail before the next, which keeps it in the processor's caches. So the stages can add up
-to less than the last row, which takes one message at a time through all of them.
+to less than the last row, which takes one message at a time through all of them, as the milter does.
 """
 
 import time

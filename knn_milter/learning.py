@@ -60,8 +60,9 @@ def learn_claims(
         if len(changed) > MOST_REPORTS and not growth.wants_refit():  # the model takes an import in while it is at hand
             from knn_milter.classify import Live
 
-            live = live or Live(config, store)
-            live.refresh({name: lesson[0] for (name, _), lesson in zip(added, batch, strict=True)})
+            at_hand = {name: lesson[0] for (name, _), lesson in zip(added, batch, strict=True)}
+            live = live or Live(config, store, at_hand=at_hand)
+            live.refresh(at_hand)
 
     def as_report(example: Example) -> list[Claim]:
         return [claim._replace(is_report=True) if claim.at == now else claim for claim in example.claims]

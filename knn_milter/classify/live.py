@@ -24,6 +24,7 @@ class Live:
         store: Store | None,
         make_index: MakeIndex | None = None,
         advance: Callable[[int], object] = lambda changes: None,
+        at_hand: Mapping[str, Message] | None = None,
     ) -> None:
         self._config, self._store, self._make_index, self._advance = config, store, make_index, advance
         self._lock = threading.Lock()
@@ -31,7 +32,7 @@ class Live:
         if store is None:
             self.classifier = Classifier(config, Generation(), make_index)
         else:
-            self._load(store)
+            self._load(store, at_hand or {})
 
     def refresh(self, at_hand: Mapping[str, Message] | None = None) -> None:
         """Take up new examples and models.
@@ -43,9 +44,9 @@ class Live:
             with self._lock:
                 head = store.head()
                 if head[:2] != self._base or not self._replay(store, self.classifier, at_hand or {}):
-                    self._load(store)
+                    self._load(store, at_hand or {})
 
-    def _load(self, store: Store) -> None:
+    def _load(self, store: Store, at_hand: Mapping[str, Message]) -> None:
         """The old classifier serves until the new one has caught up."""
         self._base: tuple[int, ...] = ()
         head, stored = store.model()
@@ -54,7 +55,7 @@ class Live:
         classifier = Classifier(self._config, generation, self._make_index)
         self.change = head.checkpoint
         self._replayed: set[str] = set()
-        self._replay(store, classifier, {}, fresh=True)
+        self._replay(store, classifier, at_hand, fresh=True)
         self.classifier, self._base = classifier, head[:2]
 
     def _replay(

@@ -46,8 +46,13 @@ def all_fields(head: bytes) -> list[Field]:
     return [(name.lower(), name, _unfolded(value)) for name, value in _FIELD.findall(head)]
 
 
+@functools.lru_cache(64)
+def _named(name: bytes) -> re.Pattern[bytes]:
+    return re.compile(rb"\n%b%b" % (re.escape(name), VALUE), re.I)
+
+
 def first_value(head: bytes, name: bytes) -> bytes:
-    found = re.search(rb"\n%b%b" % (re.escape(name), VALUE), head, re.I)
+    found = _named(name).search(head)
     return _unfolded(found[1]) if found else b""
 
 

@@ -61,13 +61,13 @@ class Message:
 
     def arrival(self) -> float:
         """When it came, by the newest Received header or else its Date, and never later than now."""
-        from email.utils import mktime_tz, parsedate_tz  # slow to import, and not needed inline
+        import email.utils  # slow to import, and not needed inline
 
         now = time.time()
         for value in (self.header(b"received").rpartition(b";")[2], self.header(b"date")):
             try:
-                if date := parsedate_tz(value[:100].decode("latin-1")):
-                    return max(0, min(now, mktime_tz(date)))
+                if date := email.utils.parsedate_tz(value[:100].decode("latin-1")):
+                    return max(0, min(now, email.utils.mktime_tz(date)))
             except (ValueError, OverflowError, IndexError):
                 continue
         return now

@@ -163,14 +163,14 @@ class Classifier:
         """Count each example at once, in place of any earlier form of it."""
         for batch in bounded_batches(examples, lambda pair: pair[1].size):
             with self._lock:
-                extracted = self._extractor.extract([message for _, message in batch])
+                extracted, room = self._extractor.extract([message for _, message in batch]), self._room(1)
                 for (example, message), features in zip(batch, extracted, strict=True):
-                    self._learn(example, message, features)
+                    self._learn(example, message, features, *room)
 
-    def _learn(self, example: Example, message: Message, features: Features) -> None:
+    def _learn(self, example: Example, message: Message, features: Features, axes: Floats, vectors: Vectors) -> None:
         self.withdraw(example.id)
         generation, spam, is_reported = self.generation, example.spam, example.is_reported
-        sign, (axes, vectors) = 1 if spam else -1, self._room(1)
+        sign = 1 if spam else -1
         prior, _ = self._place(features, axes, vectors, 0)
         generation.examples += 1
         goal = _REPORT_GOAL if is_reported else _IMPORT_GOAL

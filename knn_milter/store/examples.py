@@ -85,13 +85,17 @@ class Examples(Database):
     def add(self, mail: Iterable[tuple[Message, Sequence[Claim]]], insist: bool = False) -> list[tuple[str, Outcome]]:
         """Store each message with its claims. A user's repeated claim counts only if they `insist`."""
         outcomes: list[tuple[str, Outcome]] = []
+        keyed = [(bytes.fromhex(message.id), message, claims) for message, claims in mail]
         with self._editing() as editor:
-            for message, claims in mail:
-                key = bytes.fromhex(message.id)
-                old = _find(editor.txn, key)
+            # Each step takes all the mail in turn, which keeps it in the caches. Of two copies, the first is stored.
+            new = {key: message for key, message, _ in reversed(keyed) if not editor.txn.get("examples", key)}
+            for key, copy in sorted((key, pack(message)) for key, message in new.items()):
+                editor.txn.put("copies", key, copy)
+            arrivals = {key: message.arrival() for key, message in new.items()}
+            for key, _, claims in keyed:
+                old = None if key in arrivals else _find(editor.txn, key)
                 if old is None:
-                    editor.txn.put("copies", key, pack(message))
-                    editor.write(key, None, message.arrival(), claims)
+                    editor.write(key, None, arrivals.pop(key), claims)
                     outcomes.append((key.hex(), "added"))
                     continue
                 merged = _merged(old.claims, claims, insist)

@@ -37,6 +37,15 @@ def test_the_store_behaves_as_a_dictionary(tmp_path, seed):
             assert (store.message(message.id) == message) == (message.id in expected)
 
 
+def test_a_message_that_comes_twice_in_a_batch_keeps_its_first_copy_and_its_last_label(tmp_path):
+    first, second = (read_message(b"X-Hop: %d\n%b" % (hop, letter(1, "text"))) for hop in (1, 2))
+    with Store(tmp_path) as store:
+        outcomes = store.add([(first, [Claim("", True, 1, False)]), (second, [Claim("", False, 2, False)])])
+        assert outcomes == [(first.id, "added"), (first.id, "flipped")]
+        assert store.message(first.id) == first != second
+        assert store.counts() == (0, 1)
+
+
 def test_a_reader_that_follows_agrees_with_one_that_starts_afresh(trained):
     generator, config = random.Random(0), trained.config
     messages = [read_message(raw) for raw in samples(True, 3) + samples(True, 3, seed=1) + samples(False, 3, seed=1)]

@@ -1,6 +1,7 @@
 # Each target does its own set-up on Debian or Ubuntu. None of them touches a mail server that the machine has.
 
-PYTHON ?= python3
+# The system's Python, for the tests as for the service: one under a home folder is out of the service's reach.
+PYTHON = /usr/bin/python3
 SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 VENV := .venv/bin/python
 BUILD_PACKAGES := gcc libc6-dev libmilter-dev python3-dev python3-venv
@@ -55,8 +56,6 @@ packages:
 .servers/%: | .venv/.installed
 	$(VENV) -m tests.servers.packages $* 2>/dev/null || { $(SUDO) apt-get -qq update && $(VENV) -m tests.servers.packages $*; }
 
-# The system's Python by default: one under a home folder is out of the service's reach.
-install: PYTHON = /usr/bin/python3
 install:
 	@$(call apt,$(BUILD_PACKAGES) \
 		$$(command -v systemd-sysusers >/dev/null || echo systemd-standalone-sysusers systemd-standalone-tmpfiles))

@@ -23,7 +23,7 @@ _X_DELIVERY = (
 _X_VERDICT = rb"spam(?:-[!-9;-~]*+)?|knn-[!-9;-~]*+"
 _COMMON_TAGS = ("[SPAM]", "***SPAM***", "*** SPAM ***", "*****SPAM*****")
 
-VALUE = rb"[ \t]*+:(.*+(?:\n[ \t].*+)*+)"  # what follows a name
+VALUE = rb"[ \t]*+:(.*+(?>\n[ \t].*+)*+)"  # what follows a name
 _FIELD = re.compile(rb"\n([!-9;-~]++)" + VALUE)
 _CONTENT_FIELD = re.compile(rb"\n(content-(?:type|transfer-encoding|disposition))" + VALUE, re.I)
 _VERDICT = re.compile(rb"x-(?:%b)" % _X_VERDICT)
@@ -88,4 +88,4 @@ def as_sent(head: bytes, subject_tags: tuple[str, ...]) -> tuple[bytes, dict[byt
 @functools.lru_cache(16)
 def _tags(tags: tuple[str, ...]) -> re.Pattern[bytes]:
     known = sorted(filter(None, (tag.strip() for tag in tags + _COMMON_TAGS)), key=len, reverse=True)
-    return re.compile(rb"\s*+((?:(?:%b)\s*+)*+)" % b"|".join(re.escape(tag.encode()) for tag in known))
+    return re.compile(rb"\s*+((?>(?:%b)\s*+)*+)" % b"|".join(re.escape(tag.encode()) for tag in known))

@@ -8,7 +8,7 @@ from urllib.parse import unquote_to_bytes
 ADDRESS_BYTES = 1000
 
 _QUOTE, _COMMENT, _ANGLE, _COMMA = b'"(<,'  # `in` is several times quicker with a number than with bytes
-_QUOTED = re.compile(rb'"(?:[^"\\]|\\.)*+"|\([^()]*+\)')
+_QUOTED = re.compile(rb'"(?>[^"\\]|\\.)*+"|\([^()]*+\)')
 _ANGLED = re.compile(rb"<([^<>]*+)>")
 _ADDRESS = re.compile(rb"[^\s@<>,;:\"]++@[^\s@<>,;:\"]++")
 _AUTHSERV_ID = re.compile(rb'"?([^\s;"(]*)')
@@ -53,4 +53,5 @@ def parameter(value: bytes, name: bytes) -> bytes:
 
 @functools.cache
 def _parameter(name: bytes) -> re.Pattern[bytes]:
-    return re.compile(rb'(?:[^"; ]++|"[^"]*+"|[; ]++(?!(?i:%b) *+=))*+[; ]++[^ =]++%b' % (name, _ASSIGNED))
+    # Repeat only atomic groups possessively: Debian 12's Python 3.11.2 mismatches `(?:...)*+` (CPython issue 106052).
+    return re.compile(rb'(?>[^"; ]++|"[^"]*+"|[; ]++(?!(?i:%b) *+=))*+[; ]++[^ =]++%b' % (name, _ASSIGNED))

@@ -1,4 +1,5 @@
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 
 from knn_milter import sources
@@ -6,6 +7,8 @@ from knn_milter.backup import read_claims
 from knn_milter.cli.inputs import SOURCE_HELP, Reader, add_index
 from knn_milter.config import Config
 from knn_milter.errors import UserError
+from knn_milter.example import Claim
+from knn_milter.extract.message import Message
 from knn_milter.learning import learn_claims
 from knn_milter.store import Store
 
@@ -32,9 +35,13 @@ def run(args: argparse.Namespace, config: Config) -> int:
         items += sources.read_index(args.index)
         claims = read_claims(Path(args.index))
 
+    def claimed(name: str, message: Message, spam: bool) -> Sequence[Claim]:
+        """An export names each file by its stored id, which in format 1 may not be the message's."""
+        return claims.get((message.id, spam)) or claims.get((Path(name).stem, spam), ())
+
     reader = Reader(config, args.attached)
     mail = (
-        (message, spam, claims.get((message.id, spam), ()) if claims else ()) for _, message, spam in reader.read(items)
+        (message, spam, claimed(name, message, spam) if claims else ()) for name, message, spam in reader.read(items)
     )
     with Store(config.state_dir) as store:
         tally = learn_claims(config, store, mail, args.user)

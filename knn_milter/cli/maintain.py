@@ -27,6 +27,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
         if not args.dry_run:
             locks.enter_context(store.maintaining())
             locks.enter_context(store.modelling())
+            store.migrate()
         if why := config.model.shortfall(*store.counts()):  # a new site's timer should not fail every night
             if not args.quiet:
                 print(json.dumps({"generation": None, "why": why}) if args.json else f"Nothing published: {why}.")

@@ -1,6 +1,6 @@
 """LMDB, opened safely, with its failures explained.
 
-Format 1 has these databases. Numbers in keys are 8 bytes, big-endian.
+Formats 1 and 2 have these databases. Numbers in keys are 8 bytes, big-endian.
 
     meta         name -> JSON: format, counts, change (the last), generation (in force), checkpoint (its change)
     examples     id -> JSON: latest change, first change, arrival, claims
@@ -8,6 +8,8 @@ Format 1 has these databases. Numbers in keys are 8 bytes, big-endian.
     changes      number -> id; only an example's latest change, which may be its removal
     summaries    generation -> JSON
     models       generation -> bytes; under 0, the generation in force with later changes folded in
+
+In format 1 an example's id may not be that of its copy. `Examples.migrate` puts that right, which makes it format 2.
 """
 
 import contextlib
@@ -24,7 +26,7 @@ import zstandard
 from knn_milter.errors import UserError
 from knn_milter.files import create_shared
 
-FORMAT = 1
+FORMAT = 2
 _MAP_BYTES = 1 << 38  # address space only: the file grows as needed
 _DATABASES = ("meta", "examples", "copies", "changes", "summaries", "models")
 _DAMAGE = (lmdb.InvalidError, lmdb.CorruptedError, lmdb.PageNotFoundError, lmdb.NotFoundError, zstandard.ZstdError)
@@ -136,7 +138,7 @@ class Database:
             self._dbs = {"meta": env.open_db(b"meta", create=False)}
             with self.transaction() as txn:
                 found = txn.meta("format")
-            if found != FORMAT:
+            if found not in range(1, FORMAT + 1):
                 raise UserError(f"the store in {self.path} has format {found}, not {FORMAT}; upgrade knn-milter")
             self._dbs = {name: env.open_db(name.encode(), create=False) for name in _DATABASES}
         elif self._readonly:

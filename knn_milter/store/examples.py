@@ -1,4 +1,4 @@
-"""The examples: the source of truth. Each method is one transaction."""
+"""The examples: the source of truth. Each method but `migrate` is one transaction."""
 
 import contextlib
 import itertools
@@ -11,7 +11,7 @@ import zstandard
 
 from knn_milter.example import Claim, Example
 from knn_milter.extract.message import Message, read_message
-from knn_milter.store.database import Database, Transaction, number_key
+from knn_milter.store.database import FORMAT, Database, Transaction, number_key
 
 Outcome = Literal["added", "flipped", "unchanged"]
 
@@ -73,6 +73,17 @@ class _Editor:
             self.txn.delete("examples", key)
             self.txn.delete("copies", key)
 
+    def rename(self, key: bytes, message: Message) -> None:
+        """Move an example to the id of `message`. What was learned under that id counts as having come later."""
+        if old := _find(self.txn, key):
+            self.write(key, old, old.arrival, ())
+            key, claims = bytes.fromhex(message.id), old.claims
+            twin = _find(self.txn, key)
+            for claim in twin.claims if twin else ():
+                claims = _merged(claims, [claim], claim.is_report)
+            self.txn.put("copies", key, pack(message))
+            self.write(key, twin, old.arrival, claims)
+
 
 class Examples(Database):
     @contextlib.contextmanager
@@ -113,6 +124,19 @@ class Examples(Database):
                     editor.write(key, old, old.arrival, claims)
                     changed.append(old)
         return changed
+
+    def migrate(self) -> None:
+        """Bring the store to today's format. Others can use it meanwhile, and a run that is killed can be repeated."""
+        with self.transaction() as txn:
+            if txn.meta("format") == FORMAT:
+                return
+            ids = [key.hex() for key, _ in txn.items("examples")]
+        for name in ids:
+            if (message := self.message(name)) and message.id != name:
+                with self._editing() as editor:
+                    editor.rename(bytes.fromhex(name), message)
+        with self.transaction(write=True) as txn:
+            txn.set_meta(format=FORMAT)
 
     def counts(self) -> tuple[int, int]:
         """Of spam, and of ham."""

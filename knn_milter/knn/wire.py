@@ -5,9 +5,9 @@ door. To attach, a worker sends SHAPE through it with two descriptors: its own n
 On the line it gets an empty reply once they are loaded. It then sends K and queries, and gets their keys.
 """
 
-import os
 import socket
 import struct
+import tempfile
 
 import numpy as np
 
@@ -28,7 +28,7 @@ def attach(door: socket.socket, references: np.ndarray) -> socket.socket:
     """Hand the owner some references in C order, wait until they are loaded, and return a line for searching them."""
     line, far_end = pair()
     try:
-        with far_end, open(os.memfd_create("references"), "wb") as file:
+        with far_end, tempfile.TemporaryFile() as file:
             file.write(references.data)
             file.flush()
             descriptors = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, struct.pack("ii", far_end.fileno(), file.fileno()))]

@@ -13,7 +13,7 @@ Rspamd runs without its network checks. CPU is summed over all of a filter's pro
     learn      bulk `learn` into a trained store
     single     --help, status, one check, one piped learn and a warm start (first corpus only)
     stages     the cost of each inline stage
-    scale      inline cost with a big synthetic store against a small one; slow, so only when named
+    scale      inline cost with a big synthetic store against a small one; it takes several minutes
 """
 
 import argparse
@@ -125,7 +125,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
     add("indexes", nargs="*", type=Path, metavar="INDEX", help="lines of `spam|ham PATH`, one message a file")
-    add("--only", nargs="+", choices=PARTS, default=PARTS[:-1], metavar="PART")
+    add("--only", nargs="+", choices=PARTS, default=PARTS, metavar="PART")
     add("--learn", type=int, default=4000, metavar="N", help="the most messages to learn first (%(default)s)")
     add("--messages", type=int, default=2000, metavar="N", help="for each timing of the milter (%(default)s)")
     add("--bulk", type=int, default=30_000, metavar="N", help="for bulk check, and the most for learn (%(default)s)")

@@ -108,7 +108,7 @@ def main() -> None:
     parser.add_argument("--protocol", choices=("fifths", "folds"), default="fifths")
     parser.add_argument("--only", choices=("parts", "feedback", "condense"))
     args = parser.parse_args()
-    corpus = in_memory((*next(sources.read(item)), spam) for item, spam in sources.read_index(args.index))
+    corpus = in_memory((*next(sources.read(item))[:2], spam) for item, spam in sources.read_index(args.index))
     splits = splits_of(read_mail(args.index), args.protocol)
     spam = [corpus.examples[at].spam for _, score in splits for at in score]
     if args.only in (None, "parts"):

@@ -38,7 +38,7 @@ def ids(messages):
 
 def found(*sources, **options):
     items = pickle.loads(pickle.dumps(find([str(source) for source in sources])))
-    return [(name, message.id) for item in items for name, message in read(item, **options)]
+    return [(each.source, each.message.id) for item in items for each in read(item, **options)]
 
 
 def found_ids(*sources, **options):
@@ -122,7 +122,7 @@ def test_files_known_to_hold_one_message_are_never_split(save):
         save(name, FROM_LINE + raw)
     assert found_ids("one.eml", "Maildir", save("bare", raw)) == ids([raw] * 3)
     [(item, _)] = read_index(save("index", b"ham listed\n"))
-    assert [message.id for _, message in read(item)] == ids([raw])
+    assert [each.message.id for each in read(item)] == ids([raw])
 
 
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
@@ -216,7 +216,7 @@ def test_an_index_as_people_save_it(save, tmp_path):
         (f"{tmp_path}/data/a b", False),
         ("../data/Junk", True),
     ]
-    assert [message.id for item, _ in labelled for _, message in read(item)] == ids(MAIL[:1] * 2 + MAIL)
+    assert [each.message.id for item, _ in labelled for each in read(item)] == ids(MAIL[:1] * 2 + MAIL)
 
 
 @pytest.mark.parametrize(

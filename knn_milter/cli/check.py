@@ -46,16 +46,16 @@ def _check(job: tuple[Judge, _Describe, list[sources.Item]], share: Sequence[int
     judge, describe, items = job
     lines, any_spam, problems = [], False, []
 
-    def read() -> Iterator[tuple[str, Message]]:
+    def read() -> Iterator[sources.Mail]:
         for at in share:
             try:
                 yield from sources.read(items[at], judge.subject_tags)
             except UserError as error:
                 problems.append(str(error))
 
-    for batch in bounded_batches(read(), lambda pair: pair[1].size):
-        for (source, message), (_, verdict) in zip(batch, judge([message for _, message in batch]), strict=True):
-            lines.append(describe(source, message, verdict))
+    for batch in bounded_batches(read(), lambda mail: mail.message.size):
+        for mail, (_, verdict) in zip(batch, judge([mail.message for mail in batch]), strict=True):
+            lines.append(describe(mail.source, mail.message, verdict))
             any_spam |= verdict.verdict == "spam"
     return _Checked("".join(lines), any_spam, problems, len(share))
 

@@ -23,7 +23,8 @@ def stored(store: Store) -> Corpus:
 @contextlib.contextmanager
 def open_corpus(config: Config, index: str | None, reader: Reader) -> Iterator[Corpus]:
     if index:
-        yield evaluation.in_memory(reader.read(sources.read_index(index)))
+        labelled = reader.read(sources.read_index(index))
+        yield evaluation.in_memory((mail.source, mail.message, spam) for mail, spam in labelled)
     else:
         with Store(config.state_dir, readonly=True) as store:
             yield stored(store)

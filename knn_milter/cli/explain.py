@@ -26,7 +26,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
     read = (pair for item in sources.find([args.source]) for pair in sources.read(item, config.subject_tags))
     if len(found := list(itertools.islice(read, 2))) != 1:
         raise UserError(f"explain takes one message, and {args.source} holds {'several' if found else 'none'}")
-    (source, message), judge = found[0], Judge(config, args.user)
+    (source, message, *_), judge = found[0], Judge(config, args.user)
     evidence, verdict = judge([message])[0]
 
     with Store(config.state_dir, readonly=True) as store:

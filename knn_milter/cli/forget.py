@@ -36,7 +36,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
     ids = [word for word in args.what if re.fullmatch("[0-9a-fA-F]{32}", word) and not os.path.exists(word)]
     reader = Reader(config)
     items = [(item, None) for item in sources.find([word for word in args.what if word not in ids])]
-    read = [message.id for _, message, _ in reader.read(items)]
+    read = [mail.message.id for mail, _ in reader.read(items)]
     with Store(config.state_dir) as store:
         unknown = [name for name, copy in zip(ids, store.copies(ids), strict=True) if not copy]
         chosen = ids + read

@@ -8,7 +8,6 @@ from knn_milter import sources
 from knn_milter.cli.output import FAILED, complain
 from knn_milter.config import Config
 from knn_milter.errors import UserError
-from knn_milter.extract.message import Message
 from knn_milter.progress import progress
 
 T = TypeVar("T")
@@ -27,12 +26,12 @@ class Reader:
         self._tags, self._attached = config.subject_tags, attached
         self.status = 0
 
-    def read(self, items: Iterable[tuple[sources.Item, T]]) -> Iterator[tuple[str, Message, T]]:
+    def read(self, items: Iterable[tuple[sources.Item, T]]) -> Iterator[tuple[sources.Mail, T]]:
         with progress("reading", len(items) if isinstance(items, Sized) else None) as advance:
             for item, label in items:
                 try:
-                    for name, message in sources.read(item, self._tags, self._attached):
-                        yield name, message, label
+                    for mail in sources.read(item, self._tags, self._attached):
+                        yield mail, label
                 except UserError as error:
                     complain(error)
                     self.status = FAILED

@@ -41,7 +41,8 @@ def run(args: argparse.Namespace, config: Config) -> int:
 
     reader = Reader(config, args.attached)
     mail = (
-        (message, spam, claimed(name, message, spam) if claims else ()) for name, message, spam in reader.read(items)
+        (mail.message, spam, claimed(mail.source, mail.message, spam) if claims else ())
+        for mail, spam in reader.read(items)
     )
     with Store(config.state_dir) as store:
         tally = learn_claims(config, store, mail, args.user)

@@ -4,6 +4,6 @@
 """
 
 from knn_milter.sources.finding import Item, find, read_index
-from knn_milter.sources.reading import read
+from knn_milter.sources.reading import Mail, read
 
-__all__ = ["Item", "find", "read", "read_index"]
+__all__ = ["Item", "Mail", "find", "read", "read_index"]

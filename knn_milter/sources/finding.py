@@ -26,6 +26,7 @@ class Item(NamedTuple):
     span: tuple[int, int] | None = None  # the bytes of one message in a large mbox
     data: bytes | None = None  # what came through a pipe
     problem: str = ""
+    in_folder: bool = False  # found below a folder, rather than named
 
 
 def find(sources: list[str]) -> list[Item]:
@@ -68,7 +69,7 @@ def _items(name: str, path: str, form: Form) -> list[Item]:
         if stat.S_ISREG(status.st_mode):
             return _file(name, path, form, status.st_size)
         if stat.S_ISDIR(status.st_mode):
-            return list(_folder(name, path, ()))
+            return [item._replace(in_folder=True) for item in _folder(name, path, ())]
         with open(path, "rb") as pipe:
             return _piped(name, pipe.fileno())
     except OSError as error:

@@ -6,8 +6,10 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
+from typing import NamedTuple
 
 from knn_milter.errors import UserError
+from knn_milter.extract.headers import address
 from knn_milter.extract.message import Collector, Message, read_message
 from knn_milter.sources import mbox
 from knn_milter.sources.finding import Item, chunks
@@ -17,11 +19,15 @@ _MAIL = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:[\w.-]++[ \t]*+:|>?From )")
 _MAIL_AFTER_JUNK = re.compile(rb"[^\0]{0,2000}?\n(?:Received|From|Subject|Message-ID):", re.I)
 
 
-def read(item: Item, subject_tags: Sequence[str] = (), attached: bool = False) -> Iterator[tuple[str, Message]]:
-    """Each message with its name: the item's, with `:N` in an mbox.
+class Mail(NamedTuple):
+    source: str  # the item's name, with `:N` in an mbox
+    message: Message
+    is_named: bool  # someone picked this very message, rather than a folder or an mbox that holds it
+    forwarder: str = ""  # who sent it in as an attachment
 
-    With `attached`, the messages that they forward as attachments instead.
-    """
+
+def read(item: Item, subject_tags: Sequence[str] = (), attached: bool = False) -> Iterator[Mail]:
+    """The item's messages. With `attached`, the messages that they forward as attachments instead."""
     if item.problem:
         raise UserError(item.problem)
     try:
@@ -32,14 +38,14 @@ def read(item: Item, subject_tags: Sequence[str] = (), attached: bool = False) -
             collector = Collector(subject_tags)
             for piece in pieces:
                 collector.feed(piece)
-            yield name, collector.finish()
+            yield Mail(name, collector.finish(), is_named=name == item.name and not (item.in_folder or item.span))
     except OSError as error:
         raise UserError(f"cannot read {item.name}: {error.strerror or error}") from None
     except (EOFError, zlib.error) as error:
         raise UserError(f"cannot read {item.name}: its compressed data is damaged ({error})") from None
 
 
-def _forwarded(item: Item, subject_tags: Sequence[str]) -> Iterator[tuple[str, Message]]:
+def _forwarded(item: Item, subject_tags: Sequence[str]) -> Iterator[Mail]:
     from knn_milter.sources.forwarded import REPORT_BYTES, attachments  # the email package is slow to import
 
     problems = []
@@ -51,7 +57,9 @@ def _forwarded(item: Item, subject_tags: Sequence[str]) -> Iterator[tuple[str, M
         if len(report) > REPORT_BYTES:
             problems.append(f"{name} is over {REPORT_BYTES >> 20} MB; save its attachments and name those")
         elif found := attachments(bytes(report)):
-            yield from ((f"{name}#{n}", read_message(raw, subject_tags)) for n, raw in enumerate(found, 1))
+            forwarder = address(read_message(bytes(report)).header(b"from")).decode(errors="replace")
+            for number, raw in enumerate(found, 1):
+                yield Mail(f"{name}#{number}", read_message(raw, subject_tags), True, forwarder or "unknown")
         else:
             problems.append(f"{name} has no attached message; forward mail as an attachment, not inline")
     if problems:

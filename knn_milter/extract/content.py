@@ -36,3 +36,6 @@ class Content(NamedTuple):
     attachments: bytes  # a line an attachment: its MIME type, a space, its name
     markup: bytes  # MIME types, charsets, encodings and HTML tags, in order and between spaces
     facts: int  # of Fact
+    enclosed_at: int = -1  # where in `text` that of the first enclosed message starts, if there is one
+    hidden: bytes = b""  # text of the shown parts that the reader does not see, on one line
+    alternatives: tuple[bytes, ...] = ()  # the visible text of each alternative that is not the one shown

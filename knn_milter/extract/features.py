@@ -82,7 +82,7 @@ class Extractor:
         contents = [read_content(message, self._authserv_ids) for message in messages]
         fired = [self._rules.match(content) for content in contents]
         for message, content, rules in zip(messages, contents, fired, strict=True):
-            head, subject, text, links, attachments, markup, facts = content
+            head, subject, text, links, attachments, markup, facts = content[:7]
             size = _extract(
                 head.replace(b'"', b""),  # Sendmail quotes some display names after the milter has run
                 subject, text, links, attachments, markup, facts, message.values(attributes.HEADERS),

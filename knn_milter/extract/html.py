@@ -6,7 +6,7 @@ open elements. When in doubt text is visible: reading some stuffing does less ha
 
 import numpy as np
 
-from knn_milter.extract.bytewise import Bytes, as_bytes, is_letter, skip_to
+from knn_milter.extract.bytewise import Bytes, append, as_bytes, is_letter, skip_to
 from knn_milter.extract.content import Fact
 from knn_milter.extract.links import ONE_LINK_BYTES
 from knn_milter.extract.markup import (
@@ -137,20 +137,24 @@ def _add_tag(source: Bytes, start: int, end: int, tags: Bytes, size: int) -> int
 
 
 @kernel
-def read_html(source: bytes) -> tuple[bytes, bytes, bytes, int]:
-    """The visible text, links and tags of UTF-8 HTML, as in `Content` but not yet folded, and the facts found."""
+def read_html(source: bytes) -> tuple[bytes, bytes, bytes, bytes, int]:
+    """The visible text, hidden text, links and tags of UTF-8 HTML, not yet folded, and the facts found."""
     text, stack = np.empty(len(source) + 16, np.uint8), np.zeros((OPEN_ELEMENTS + 1, 2), np.int64)
     links, tags = np.empty(LINK_BYTES, np.uint8), np.empty(MARKUP_BYTES, np.uint8)
-    size, links_size, tags_size, facts = _walk(source, text, links, tags, stack)
-    return as_bytes(text[:size]), as_bytes(links[:links_size]), as_bytes(tags[:tags_size]), facts
+    unseen = np.empty(2 * len(source) + 16, np.uint8)
+    size, unseen_size, links_size, tags_size, facts = _walk(source, text, unseen, links, tags, stack)
+    texts = as_bytes(text[:size]), as_bytes(unseen[:unseen_size])
+    return texts[0], texts[1], as_bytes(links[:links_size]), as_bytes(tags[:tags_size]), facts
 
 
 @helper
-def _walk(source: Bytes, text: Bytes, links: Bytes, tags: Bytes, stack: Stack) -> tuple[int, int, int, int]:
-    """Returns the sizes of the three that it fills, and the facts found."""
+def _walk(
+    source: Bytes, text: Bytes, unseen: Bytes, links: Bytes, tags: Bytes, stack: Stack
+) -> tuple[int, int, int, int, int]:
+    """Returns the sizes of the four that it fills, and the facts found."""
     end = len(source)
     at = links_size = tags_size = size = facts = images = visible = hidden = 0
-    link_start = link_end = label_start = depth = 0
+    link_start = link_end = label_start = depth = unseen_size = 0
     has_sheet = unclosed = False  # after one comment or style that never ends, the search for an end is not repeated
     while at < end:
         after = source[at + 1] if at + 1 < end else 0
@@ -159,6 +163,8 @@ def _walk(source: Bytes, text: Bytes, links: Bytes, tags: Bytes, stack: Stack) -
             size = unescape(source, at, stop, text, size)
             if looks & _UNSEEN or (looks & (WHITE | BACKDROP) == WHITE and not has_sheet):
                 hidden += _letters(text, start, size)
+                unseen_size = append(text, start, size, unseen, unseen_size) + 1
+                unseen[unseen_size - 1] = 32
                 # Layouts set a zero font on the white space between their columns.
                 size = size if size == start + 1 and text[start] == 32 and not looks & GONE else start
             elif visible < 100:
@@ -201,4 +207,4 @@ def _walk(source: Bytes, text: Bytes, links: Bytes, tags: Bytes, stack: Stack) -
             depth = _opened(stack, depth, tag, decided, looks, has_sheet)
     links_size = _add_link(source, link_start, link_end, text[label_start:size], links, links_size)
     facts |= (_HIDDEN_TEXT if hidden > _PREVIEW_BYTES else 0) | (_IMAGE_ONLY if images and visible < 100 else 0)
-    return size, links_size, tags_size, facts
+    return size, unseen_size, links_size, tags_size, facts

@@ -20,12 +20,15 @@ from knn_milter.extract.sites import site_facts
 from knn_milter.extract.windows import CUT
 
 VISIBLE_BYTES = 64 << 10
+HIDDEN_BYTES = ALTERNATIVE_BYTES = 16 << 10
+ALTERNATIVES = 8
 NAME_CHARACTERS = 200
 
 _DAMAGED, _CLIPPED, _UNKNOWN_CHARSET, _BASE64_TEXT, _HTML, _HTML_ONLY, _EMPTY = (
     Fact[name].value for name in ("DAMAGED", "CLIPPED", "UNKNOWN_CHARSET", "BASE64_TEXT", "HTML", "HTML_ONLY", "EMPTY")
 )
 _TOKEN = re.compile(rb"[\w.:-]{1,40}")
+_ENCLOSED = (b"message/rfc822", b"message/global", b"text/rfc822-headers")
 _CUTS = 8  # a part holds two at most, unless mail imitates the mark
 _NAME_FIELD_BYTES = 4096
 
@@ -34,6 +37,8 @@ def read_content(message: Message, authserv_ids: Sequence[str] = ()) -> Content:
     parts = message.parts
     texts: dict[int, bytes] = {}
     links: list[bytes] = []
+    hidden: list[bytes] = []
+    others: list[bytes] = []
     attachments, markup, alternatives = [], [], []
     facts = _DAMAGED if len(parts) >= KEPT_PARTS else 0
     has_plain = False
@@ -54,26 +59,34 @@ def read_content(message: Message, authserv_ids: Sequence[str] = ()) -> Content:
             if parent >= 0 and parts[parent].type == b"multipart/alternative":
                 alternatives.append((at, charset, encoding))
                 continue
-        texts[at], found = _read_text(part, charset, encoding, links, markup)
+        texts[at], found = _read_text(part, charset, encoding, links, markup, hidden)
         facts |= found
     if alternatives:
         shown = _holders_of_html(parts, texts)
         for at, charset, encoding in alternatives:
             if parts[at].parent not in shown:
-                texts[at], found = _read_text(parts[at], charset, encoding, links, markup)
+                texts[at], found = _read_text(parts[at], charset, encoding, links, markup, hidden)
                 facts |= found
+            elif len(others) < ALTERNATIVES:
+                others.append(clipped(_read_text(parts[at], charset, encoding, [], [], [])[0], ALTERNATIVE_BYTES))
         texts = dict(sorted(texts.items()))
 
     visible = [*filter(None, texts.values())]
     if sum(map(len, visible)) + len(visible) > VISIBLE_BYTES:
         visible, facts = _shared_out(visible), facts | _CLIPPED
     text = b" ".join(visible)
+    enclosed_at = -1
+    if enclosed := [at for at, part in enumerate(parts) if part.type in _ENCLOSED]:
+        before = sum(1 for at in texts if at < enclosed[0] and texts[at])
+        enclosed_at = min(sum(len(each) + 1 for each in visible[:before]), len(text))
     head, subject, in_head = read_head(message, authserv_ids)
     all_links = folded(b"".join(links)[:LINK_BYTES] + b"\n", True)[0] if links else b""
     facts |= in_head | site_facts(message, all_links)
     facts |= (0 if text else _EMPTY) | (_HTML_ONLY if facts & _HTML and not has_plain else 0)
     names = folded(b"".join(attachments), True)[0] if attachments else b""
-    return Content(head, subject, text, all_links, names, b" ".join(filter(None, markup)), facts)
+    unseen = clipped(folded(b" ".join(hidden), False)[0], HIDDEN_BYTES)
+    tags = b" ".join(filter(None, markup))
+    return Content(head, subject, text, all_links, names, tags, facts, enclosed_at, unseen, tuple(filter(None, others)))
 
 
 @functools.lru_cache(128)
@@ -84,9 +97,9 @@ def _codings(content_type: bytes, encoding: bytes) -> tuple[bytes, bytes]:
 
 
 def _read_text(
-    part: Part, charset: bytes, encoding: bytes, links: list[bytes], markup: list[bytes]
+    part: Part, charset: bytes, encoding: bytes, links: list[bytes], markup: list[bytes], hidden: list[bytes]
 ) -> tuple[bytes, int]:
-    """A part's text and the facts found. Adds to `links` and `markup`."""
+    """A part's text and the facts found. Adds to `links`, `markup` and `hidden`."""
     # Each side of a cut is read alone, or a comment that ends in the gap would hide all that follows.
     pieces = part.body.split(CUT, _CUTS) if CUT[-1] in part.body else [part.body]
     facts = _CLIPPED if len(pieces) > 1 else 0
@@ -101,7 +114,8 @@ def _read_text(
         text, known = to_utf8(data, charset)
         facts |= 0 if known else _UNKNOWN_CHARSET
         if part.type == b"text/html":
-            text, targets, tags, found = read_html(text)
+            text, unseen, targets, tags, found = read_html(text)
+            hidden.append(unseen)
             links.append(targets)
             markup.append(tags.rstrip())
             facts |= _HTML | found

@@ -195,3 +195,17 @@ def test_sixty_megabytes_of_padding_take_little_memory():
         assert tracemalloc.get_traced_memory()[1] < 5_000_000
     finally:
         tracemalloc.stop()
+
+
+def test_what_is_not_shown_is_kept_apart():
+    page = part(b"seen<div hidden>unseen</div>", b"text/html")
+    content = read(multipart(part(b"plain"), page, kind=b"alternative"))
+    assert (content.text, content.hidden, content.alternatives) == (b"seen", b"unseen", (b"plain",))
+    assert content.enclosed_at == -1
+
+
+@pytest.mark.parametrize("kind", [b"message/rfc822", b"text/rfc822-headers"])
+def test_a_bounces_notice_is_told_from_the_returned_message(kind):
+    content = read(multipart(part(b"Not delivered"), part(HEAD + b"\nreturned", kind), kind=b"report"))
+    assert content.text[: content.enclosed_at] == b"Not delivered "
+    assert content.text.endswith(b"returned")

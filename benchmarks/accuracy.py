@@ -7,66 +7,20 @@ import argparse
 import contextlib
 import email.errors
 import hashlib
-import json
 import random
 import re
-import subprocess
-import sys
-import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.campaign import changed_copy
-from knn_milter import sources
+from benchmarks.site import Mail, Scored, new_site, read_mail
 from knn_milter.cli.output import print_table
 from knn_milter.report.evaluation import Split, blocks, by_fold
 from knn_milter.report.figures import headline
 
-Mail = list[tuple[Path, bool]]
-Scored = list[tuple[float, bool]]
-
 _COPIES = 5
-
-
-class Site:
-    """A store of its own, driven through the command line."""
-
-    def __init__(self, folder: Path, config: Path | None) -> None:
-        self.folder, self._config = folder, folder / "config.yaml"
-        self._config.write_text((config.read_text() if config else "") + "\nstate_dir: state\n")
-
-    def run(self, *words: object) -> str:
-        command = [sys.executable, "-m", "knn_milter", "-c", self._config, *words]
-        done = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, text=True)
-        if done.returncode > 1:
-            sys.exit(f"{words[0]} failed")
-        return done.stdout
-
-    def _index(self, mail: Mail) -> Path:
-        index = self.folder / "index"
-        index.write_text("".join(f"{'spam' if spam else 'ham'} {path}\n" for path, spam in mail))
-        return index
-
-    def train(self, mail: Mail) -> None:
-        self.run("learn", "--index", self._index(mail))
-        self.run("maintain", "--quiet")
-
-    def check(self, paths: Sequence[Path]) -> Scored:
-        lines = self.run("check", "--json", "--index", self._index([(path, False) for path in paths])).splitlines()
-        return [(verdict["score"], verdict["verdict"] == "spam") for verdict in map(json.loads, lines)]
-
-
-@contextlib.contextmanager
-def new_site(config: Path | None) -> Iterator[Site]:
-    with tempfile.TemporaryDirectory() as folder:
-        yield Site(Path(folder), config)
-
-
-def read_mail(index: Path) -> Mail:
-    return [(Path(item.path).absolute(), spam) for item, spam in sources.read_index(index)]
 
 
 def splits_of(mail: Mail, protocol: str) -> list[Split]:
@@ -147,7 +101,10 @@ def campaign(args: argparse.Namespace, mail: Mail, split: Split) -> None:
         rows = []
         for when, commands in (
             ("before the reports", []),
-            ("after them", [("learn", "--spam", path) for path in missed]),
+            (
+                "after them",
+                [("learn", "--spam", path, *(["--user", args.user] if args.user else [])) for path in missed],
+            ),
             ("after maintain", [("maintain", "--quiet")]),
         ):
             for command in commands:
@@ -166,6 +123,7 @@ def main() -> None:
     parser.add_argument("--flip", type=float, default=0, metavar="SHARE", help="of the labels that are learned")
     parser.add_argument("--campaign", type=Path, nargs="?", const=Path(), metavar="SPAM_INDEX")
     parser.add_argument("--reports", type=int, default=50, metavar="N", help="the most for --campaign")
+    parser.add_argument("--user", metavar="ADDRESS", help="who reports for --campaign (default: the administrator)")
     parser.add_argument("--small", action="store_true", help="small and lopsided sites")
     args = parser.parse_args()
     mail = read_mail(args.index)

@@ -77,5 +77,5 @@ def filled_store(folder: Path, size: int) -> Path:
         say(f"storing {size:,} synthetic examples")
         mail = itertools.islice(varied_mail(), have, size)
         while batch := list(itertools.islice(mail, _BATCH)):
-            store.add((read_message(raw), [Claim("", spam, now, False)]) for raw, spam in batch)
+            store.add((read_message(raw), lambda _, spam=spam: (Claim("", spam, now, False),)) for raw, spam in batch)
     return state_dir

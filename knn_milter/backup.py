@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from knn_milter.errors import UserError
-from knn_milter.example import Claim
+from knn_milter.example import Claim, Claims
 from knn_milter.progress import progress
 from knn_milter.store import Store, unpack
 
@@ -44,13 +44,13 @@ def export(store: Store, folder: Path) -> int:
     return len(lines)
 
 
-def read_claims(index: Path) -> dict[tuple[str, bool], list[Claim]]:
+def read_claims(index: Path) -> dict[tuple[str, bool], Claims]:
     """By id and label, so that a label edited in the index wins. Empty unless `export` wrote the index."""
     path = Path(f"{index}{_SUFFIX}")
     try:
         found = {}
         for name, rows in map(json.loads, filter(bytes.strip, path.read_bytes().splitlines())):
-            claims = [Claim(str(user), bool(spam), float(at), bool(is_report)) for user, spam, at, is_report in rows]
+            claims = tuple(Claim(str(user), bool(spam), float(at), bool(report)) for user, spam, at, report in rows)
             found[name, claims[-1].spam] = claims
         return found
     except (FileNotFoundError, NotADirectoryError):

@@ -62,6 +62,13 @@ class Site:
             path.write_bytes(message)
         return paths
 
+    def folder_of(self, messages):
+        folder = self.folder / f"{next(self._numbers)}.folder"
+        folder.mkdir()
+        for path in self.files(messages):
+            path.rename(folder / path.name)
+        return folder
+
     def index(self, spam=(), ham=()):
         lines = [
             f"{label} {path.name}\n" for label, mail in (("spam", spam), ("ham", ham)) for path in self.files(mail)

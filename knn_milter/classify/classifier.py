@@ -13,20 +13,22 @@ from knn_milter.config import Config
 from knn_milter.example import Example
 from knn_milter.extract.content import Content
 from knn_milter.extract.features import Extractor, Features
-from knn_milter.extract.headers import address
 from knn_milter.extract.message import Message
+from knn_milter.extract.mime import read_content
 from knn_milter.extract.rules import GTUBE
-from knn_milter.extract.tokens import Ids
 from knn_milter.knn import Index
 from knn_milter.knn.arrays import Floats, Integers, MakeIndex, Vectors
 from knn_milter.model import weights
+from knn_milter.model.following import Likeness, Match, followed
 from knn_milter.model.generation import Generation, scaled
 from knn_milter.model.growing import Growing
 from knn_milter.model.margin import voted
-from knn_milter.model.reports import Match, Reports, deciding
+from knn_milter.model.reports import Reports, followed_claims, within_limit
 from knn_milter.model.scale import at_least, at_most, to_margin, to_score, to_vote
+from knn_milter.model.standing import OBVIOUS, Plain
 from knn_milter.model.weights import AXES, WIDTH
 from knn_milter.parallel import bounded_batches
+from knn_milter.reporters import STRIKE
 from knn_milter.verdict import Label, Verdict
 
 _NEAR_MISS = 0.2  # this far below the threshold, a message is unsure
@@ -48,7 +50,7 @@ class Evidence:
     familiar: float  # the share of the text's 4-grams that examples hold
     distances: Integers  # to the neighbours, squared
     rows: Integers
-    reports: list[Match]
+    likeness: Likeness | None  # to reported mail
 
 
 class Neighbour(NamedTuple):
@@ -72,7 +74,8 @@ class Classifier:
         self._index = make_index(generation.references)
         self._references, self._labels = Growing(generation.references), Growing(generation.labels)
         self._names = Growing(generation.names)
-        self._reports = Reports(generation.reports, generation.common)
+        self._most_stored = 2 * config.nightly.fit_examples
+        self.reports = Reports(generation.reported, generation.stored, config.authserv_ids)
         self._lock = threading.Lock()
 
     @property
@@ -94,9 +97,9 @@ class Classifier:
             for row, (content, rules, (prior, familiar)) in enumerate(placed):
                 message, distances, rows = messages[row], all_distances[row], all_rows[row]
                 margin = voted(paper, prior, distances, rows, labels)
-                reports = self._reports.matches(*self._likeness(message, content)) if len(self._reports.rows) else []
+                likeness = self.reports.likeness(message, content)
                 weighed.append(
-                    Evidence(message, content, rules, axes[row], prior, margin, familiar, distances, rows, reports)
+                    Evidence(message, content, rules, axes[row], prior, margin, familiar, distances, rows, likeness)
                 )
             return weighed
 
@@ -110,10 +113,6 @@ class Classifier:
             vectors[row], learned = scaled(features.attributes, generation.ranges), np.empty((1, WIDTH), np.int8)
             axes, row = axes[row:], 0
         return weights.project(generation.table, features.ids, features.bounds, axes, learned, row)
-
-    def _likeness(self, message: Message, content: Content) -> tuple[Ids, bytes]:
-        """What a near copy is known by."""
-        return self._extractor.pairs(content), address(message.header(b"from"))
 
     def with_fewer_neighbours(self, evidence: Evidence, k: int) -> Evidence:
         distances, rows = evidence.distances[:k], evidence.rows[:k]
@@ -132,8 +131,7 @@ class Classifier:
         elif evidence.familiar < generation.unfamiliar and _PLAINLY_HAM < margin < threshold + _OVERWHELMING:
             margin, doubt, reason = at_most(margin, threshold), _PLAINLY_HAM, "unfamiliar"
 
-        report, is_own = deciding(evidence.reports, user) if evidence.reports else (None, False)
-        if report and (is_own or self._is_plausible(report, evidence)):
+        if report := self.followed_report(evidence, user):
             if report.spam and margin < threshold:
                 margin, reason = at_least(margin, threshold), "near-copy"
             elif not report.spam and margin >= doubt:
@@ -144,11 +142,9 @@ class Classifier:
         score = to_score(margin, threshold)
         return Verdict(label, score, to_vote(margin), to_vote(threshold), reason, evidence.rules)
 
-    def _is_plausible(self, report: Match, evidence: Evidence) -> bool:
-        """A reply quotes spam and phishing copies receipts, so a stranger's copy must not look unlike the report."""
-        if report.same_sender or not self.generation.trained:
-            return True
-        return (evidence.prior if report.spam else -evidence.prior) > (-0.5 if report.similarity > 0.7 else -0.1)
+    def followed_report(self, evidence: Evidence, user: str) -> Match | None:
+        prior = evidence.prior if self.generation.trained else None
+        return followed(evidence.likeness, user, prior) if evidence.likeness else None
 
     def neighbours(self, evidence: Evidence) -> list[Neighbour]:
         """Similarity is 1 at distance 0, and a half at the distance between two unrelated messages."""
@@ -168,52 +164,80 @@ class Classifier:
                     self._learn(example, message, features, *room)
 
     def _learn(self, example: Example, message: Message, features: Features, axes: Floats, vectors: Vectors) -> None:
-        self.withdraw(example.id)
+        generation, reports = self.generation, self.reports
+        prior, _ = self._place(features, axes, vectors, 0)
+        held_out = reports.held_out_margin(example.id)
+        margin = prior if held_out is None else held_out
+        plain = Plain(generation.plain_ham, generation.plain_spam, generation.threshold) if generation.trained else None
+        strike = plain.strike(margin, example.spam) if plain else OBVIOUS
+        is_wrong = generation.trained and (prior >= generation.threshold) != example.spam
+        claims, deciding = followed_claims(example, margin, plain), example.claims[-1]
+
+        reports.withdraw_reports(example.id)
+        if strike != STRIKE or not example.rests_on_few:
+            self._withdraw_example(example.id)
+        if example.backers:
+            # Users move the weights only at night, when their claims can be vetted.
+            is_stored = not (example.is_reported or is_wrong)
+        else:
+            is_stored = example.is_reported or strike != STRIKE
+            if is_stored:
+                self._step(example, features, prior, vectors)
+            if is_wrong and not example.is_reported:  # a step may not put it right, so its copies follow until a fit
+                claims[deciding] = OBVIOUS
+        if is_stored and len(reports.stored) < self._most_stored:
+            reports.add_stored(example, message, features.content, margin)
+        reports.add_reports(example, claims, message, features.content, margin)
+
+    def _step(self, example: Example, features: Features, prior: float, vectors: Vectors) -> None:
         generation, spam, is_reported = self.generation, example.spam, example.is_reported
         sign = 1 if spam else -1
-        prior, _ = self._place(features, axes, vectors, 0)
         generation.examples += 1
         goal = _REPORT_GOAL if is_reported else _IMPORT_GOAL
         run = max(sign * generation.run, 0.0) if generation.trained else 0.0  # there is no theta to cross yet
         tables = generation.table, generation.counts
         moved = weights.update(*tables, features.ids, features.bounds, generation.examples, spam, goal, run)
         generation.run = sign * (run + moved)
-        wanted = generation.paper or is_reported or sign * prior < _LEARNED_WELL
+        wanted = generation.paper or (not spam if is_reported else sign * prior < _LEARNED_WELL)
         if wanted and len(self._index) < self._most_references:
-            self._rows_of[example.id][0].append(len(self._index))
+            self._rows_of[example.id].append(len(self._index))
             self._references.append(vectors[0])
             self._labels.append(sign)
             self._names.append(example.id.encode())
             self._index.add(vectors)
-        # A step may not put a mistake right, so until the next fit even an imported one has its near copies follow.
-        was_wrong = generation.trained and (prior >= generation.threshold) != spam
-        for claim in (is_reported and example.reports) or example.claims[-1:] * was_wrong:
-            self._rows_of[example.id][1].append(len(self._reports.rows))
-            self._reports.add(example.id, *self._likeness(message, features.content), claim)
+
+    def describe_reports(self, examples: Iterable[tuple[Example, Message]]) -> None:
+        """Have near copies follow these examples' reports, which the weights hold already."""
+        for example, message in examples:
+            self.reports.add_reports(example, followed_claims(example, 0.0, None), message, read_content(message), 0.0)
 
     def withdraw(self, name: str) -> None:
         """Stop counting an example as a reference and as a report. Only a refit takes it out of the weights."""
-        references, reports = self._rows_of.pop(name, ((), ()))
-        for row in references:
+        self.reports.withdraw_reports(name)
+        self._withdraw_example(name)
+
+    def _withdraw_example(self, name: str) -> None:
+        self.reports.stored.withdraw(name)
+        for row in self._rows_of.pop(name, ()):
             self._labels.rows[row] = 0
-        for row in reports:
-            self._reports.withdraw(row)
 
     @functools.cached_property
-    def _rows_of(self) -> defaultdict[str, tuple[list[int], list[int]]]:
-        """Each example's rows among the references, and among the reports."""
-        rows: defaultdict[str, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
-        for kind, names in enumerate((self._names.rows, self._reports.rows["id"])):
-            for row, name in enumerate(names.tolist()):
-                rows[name.decode()][kind].append(row)
+    def _rows_of(self) -> defaultdict[str, list[int]]:
+        """Each example's rows among the references."""
+        rows = defaultdict(list)
+        for row, name in enumerate(self._names.rows.tolist()):
+            rows[name.decode()].append(row)
         return rows
 
     def learned(self) -> Generation:
         """The generation with all that has been learned since."""
+        stored = self.reports.stored.rows
         return dataclasses.replace(
             self.generation,
             references=self._references.rows,
             labels=self._labels.rows,
             names=self._names.rows,
-            reports=self._reports.rows,
+            reported=within_limit(self.reports.reports.rows),
+            stored=stored[stored["label"] != 0],
+            undescribed=self.generation.undescribed[:0],
         )

@@ -7,6 +7,8 @@ all readers agree without talking to one another.
 import threading
 from collections.abc import Callable, Mapping
 
+import numpy as np
+
 from knn_milter.classify.classifier import Classifier
 from knn_milter.config import Config
 from knn_milter.extract.message import Message
@@ -25,7 +27,9 @@ class Live:
         make_index: MakeIndex | None = None,
         advance: Callable[[int], object] = lambda changes: None,
         at_hand: Mapping[str, Message] | None = None,
+        takes_imports: bool = True,
     ) -> None:
+        self._takes_imports = takes_imports
         self._config, self._store, self._make_index, self._advance = config, store, make_index, advance
         self._lock = threading.Lock()
         self.change = 0
@@ -53,6 +57,8 @@ class Live:
         with store.explained():
             generation = Generation.from_bytes(stored) if stored else Generation()
         classifier = Classifier(self._config, generation, self._make_index)
+        with store.explained():
+            classifier.describe_reports(store.with_messages(np.unique(generation.undescribed).astype(str).tolist()))
         self.change = head.checkpoint
         self._replayed: set[str] = set()
         self._replay(store, classifier, at_hand, fresh=True)
@@ -72,7 +78,9 @@ class Live:
                     classifier.withdraw(name)
             with store.explained():
                 classifier.learn(
-                    (example, at_hand.get(name) or message_in(copy)) for _, name, example, copy in changes if example
+                    (example, at_hand.get(name) or message_in(copy))
+                    for _, name, example, copy in changes
+                    if example and (self._takes_imports or example.is_reported)
                 )
             self.change = changes[-1][0]
             self._advance(len(changes))

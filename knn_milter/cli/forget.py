@@ -1,15 +1,17 @@
 import argparse
 import os
 import re
+from collections import defaultdict
 from datetime import datetime
 
 from knn_milter import sources
+from knn_milter.cli.claims import add_user, label, when, who
 from knn_milter.cli.inputs import SOURCE_HELP, Reader
-from knn_milter.cli.output import FAILED, complain
+from knn_milter.cli.output import FAILED, complain, complain_of_refusal, print_table
 from knn_milter.config import Config
 from knn_milter.errors import UserError
-from knn_milter.example import Claim
-from knn_milter.learning import forget
+from knn_milter.example import Example
+from knn_milter.forgetting import Selection, affected, forget
 from knn_milter.store import Store
 
 
@@ -22,28 +24,58 @@ def _moment(text: str) -> float:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("what", nargs="*", metavar="SOURCE|ID", help=f"an example's id, {SOURCE_HELP}")
-    parser.add_argument("--user", metavar="ADDRESS", help="only this user's reports; alone, all of them")
-    parser.add_argument("--since", type=_moment, metavar="DATE", help="only what was learned since this local time")
+    add_user(parser, "only what this user taught; alone, all of it")
+    parser.add_argument("--since", type=_moment, metavar="DATE", help="only reports, made since this local time")
+    parser.add_argument("--dry-run", action="store_true", help="list what would go, and change nothing")
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
     if not (args.what or args.user or args.since is not None):
         raise UserError("nothing to forget: give a SOURCE, an ID, --user or --since")
-
-    def drops(claim: Claim) -> bool:
-        return (args.user is None or claim.user == args.user.lower()) and claim.at >= (args.since or 0)
-
+    selection, reader = Selection(args.user, args.since), Reader(config)
     ids = [word for word in args.what if re.fullmatch("[0-9a-fA-F]{32}", word) and not os.path.exists(word)]
-    reader = Reader(config)
     items = [(item, None) for item in sources.find([word for word in args.what if word not in ids])]
     read = [mail.message.id for mail, _ in reader.read(items)]
-    with Store(config.state_dir) as store:
+    with Store(config.state_dir, readonly=args.dry_run) as store:
         unknown = [name for name, copy in zip(ids, store.copies(ids), strict=True) if not copy]
-        chosen = ids + read
-        if not args.what:
-            chosen = [example.id for example in store.snapshot()[1] if any(map(drops, example.claims))]
-        changed = forget(config, store, chosen, drops)
-        print("{} forgotten: {} spam, {} ham".format(len(changed), *store.counts()))
+        examples = affected(store, ids + read if args.what else None, selection)
+        if args.dry_run:
+            print(f"{len(examples)} would be forgotten")
+            _list(examples, selection)
+        else:
+            examples, refusal = forget(config, store, [example.id for example in examples], selection)
+            print("{} forgotten: {} spam, {} ham".format(len(examples), *store.counts()))
+            complain_of_refusal(refusal)
+    if len(examples) > 1:
+        _sum_up(examples, selection)
     for name in unknown:
         complain(f"no example has the id {name}")
     return FAILED if unknown else reader.status
+
+
+def _fate(example: Example, selection: Selection) -> str:
+    left = selection.left_of(example)
+    if not left:
+        return "removed"
+    return f"{'stays' if left[-1].spam == example.spam else 'back to'} {label(left[-1].spam)}"
+
+
+def _list(examples: list[Example], selection: Selection) -> None:
+    rows = [
+        (example.id, label(claim.spam), who(claim.user), when(claim.at), _fate(example, selection))
+        for example in examples
+        for claim in filter(selection.takes, example.claims)
+    ]
+    if rows:
+        print_table(["example ", "label ", "by ", "on ", "fate "], rows)
+
+
+def _sum_up(examples: list[Example], selection: Selection) -> None:
+    times = defaultdict(list)
+    for example in examples:
+        for claim in filter(selection.takes, example.claims):
+            kind = f"{label(claim.spam)} {'reports' if claim.is_report else 'imports'}"
+            times[who(claim.user), kind, _fate(example, selection)].append(claim.at)
+    rows = [(len(at), kind, user, when(min(at)), when(max(at)), fate) for (user, kind, fate), at in times.items()]
+    print()
+    print_table(["count", "of ", "by ", "from ", "to ", "fate "], sorted(rows, reverse=True))

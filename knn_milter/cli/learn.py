@@ -1,15 +1,18 @@
 import argparse
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator
 from pathlib import Path
 
 from knn_milter import sources
 from knn_milter.backup import read_claims
+from knn_milter.cli.claims import add_user
 from knn_milter.cli.inputs import SOURCE_HELP, Reader, add_index
+from knn_milter.cli.output import complain_of_refusal
 from knn_milter.config import Config
 from knn_milter.errors import UserError
-from knn_milter.example import Claim
-from knn_milter.extract.message import Message
-from knn_milter.learning import learn_claims
+from knn_milter.learning import teach
+from knn_milter.lessons import Chosen, Lesson
+from knn_milter.reporters import user_name
 from knn_milter.store import Store
 
 
@@ -18,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--ham", nargs="*", action="extend", metavar="SOURCE", help="likewise")
     parser.add_argument("sources", nargs="*", metavar="SOURCE", help="more for --spam or --ham, if only one is given")
     add_index(parser)
-    parser.add_argument("--user", default="", metavar="ADDRESS", help="whose reports these are")
+    add_user(parser, "whose reports these are (default: the administrator's)")
     parser.add_argument("--attached", action="store_true", help="learn the forwarded messages, not their wrappers")
     parser.add_argument("-q", "--quiet", action="store_true", help="print only errors")
 
@@ -29,27 +32,35 @@ def run(args: argparse.Namespace, config: Config) -> int:
         raise UserError(f"say whether {args.sources[0]} is spam or ham: put it right after --spam or --ham")
     if not (labelled or args.index) or not all(names + args.sources for names in labelled.values()):
         raise UserError("nothing to learn: give --spam SOURCE, --ham SOURCE or --index FILE (- is standard input)")
-    items = [(item, spam) for spam, names in labelled.items() for item in sources.find(names + args.sources)]
-    claims = {}
-    if args.index:
-        items += sources.read_index(args.index)
-        claims = read_claims(Path(args.index))
-
-    def claimed(name: str, message: Message, spam: bool) -> Sequence[Claim]:
-        """An export names each file by its stored id, which in format 1 may not be the message's."""
-        return claims.get((message.id, spam)) or claims.get((Path(name).stem, spam), ())
-
+    named = [(item, spam) for spam, names in labelled.items() for item in sources.find(names + args.sources)]
+    listed = sources.read_index(args.index) if args.index else []
+    exported = read_claims(Path(args.index)) if args.index else {}
     reader = Reader(config, args.attached)
-    mail = (
-        (mail.message, spam, claimed(mail.source, mail.message, spam) if claims else ())
-        for mail, spam in reader.read(items)
-    )
+
+    def lessons(items: list[tuple[sources.Item, bool]], if_named: Chosen) -> Iterator[Lesson]:
+        for mail, spam in reader.read(items):
+            user = args.user or user_name(mail.forwarder)
+            lesson = Lesson(mail.message, spam, user, if_named if mail.is_named else Chosen.FOUND)
+            if (
+                exported
+            ):  # an export names each file by its stored id, which in an older format may not be the message's
+                by_name = exported.get((Path(mail.source).stem, spam), ())
+                claims = exported.get((mail.message.id, spam), by_name)
+                lesson = lesson._replace(exported=claims)
+            yield lesson
+
+    # A folder of forwarded reports is read again and again, and that must not repeat them.
+    of_arguments = lessons(named, Chosen.LISTED if args.attached else Chosen.NAMED)
     with Store(config.state_dir) as store:
-        tally = learn_claims(config, store, mail, args.user)
+        tally = teach(config, store, itertools.chain(of_arguments, lessons(listed, Chosen.LISTED)))
         spam, ham = store.counts()
     if not args.quiet:
         print(f"{tally.added} added, {tally.flipped} flipped, {tally.unchanged} already known: {spam} spam, {ham} ham")
+        if tally.outranked:
+            cure = "" if args.user else " To overrule that, name their files on the command line."
+            print(f"{tally.outranked} keep the other label, which they were given with more weight.{cure}")
         if config.model.shortfall(spam, ham):
             least = config.model.min_examples
             print(f"Until there are {least} of each, only near copies of reported spam are flagged.")
+    complain_of_refusal(tally.refusal)
     return reader.status

@@ -27,3 +27,10 @@ def print_table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def complain_of_refusal(why: str) -> None:
+    """Of a new model, if there was one."""
+    if why:
+        sys.stdout.flush()
+        complain(f"the new model was not published: {why}; `audit` lists doubtful labels, `maintain --force` overrides")

@@ -14,7 +14,7 @@ from knn_milter.extract.content import Content
 from knn_milter.extract.message import Message
 from knn_milter.extract.mime import read_content
 from knn_milter.extract.rules import Rule, RuleSet
-from knn_milter.extract.tokens import PAIRS, RULES, Ids, distinct, hash_features, hash_pairs
+from knn_milter.extract.tokens import FAMILIES, RULES, Ids, distinct, hash_features
 from knn_milter.knn.arrays import Floats, Integers
 from knn_milter.knn.jit import kernel
 
@@ -28,7 +28,7 @@ class Features:
     rules: tuple[str, ...]
     attributes: Floats
     ids: Ids
-    bounds: Integers  # up to PAIRS, family f is ids[bounds[f] : bounds[f + 1]]
+    bounds: Integers  # family f is ids[bounds[f] : bounds[f + 1]]
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,8 @@ def _extract(
     count_keywords(work[first:last], keywords, values)
     for at, rule in enumerate(rules):
         work[at] = rule
-    bounds[PAIRS] = distinct(work[: binned(values, work, len(rules))], seen, out, bounds[RULES])
-    return bounds[PAIRS]
+    bounds[FAMILIES] = distinct(work[: binned(values, work, len(rules))], seen, out, bounds[RULES])
+    return bounds[FAMILIES]
 
 
 class Extractor:
@@ -75,7 +75,7 @@ class Extractor:
         self._keywords = attributes.keyword_table(recipe.keywords)
         self._seen = np.zeros(1 << tokens.BITS, np.uint8)
         self._out, self._work = np.empty((2, tokens.MOST), np.uint32)
-        self._values, self._bounds = np.empty(attributes.COUNT, np.float32), np.empty(PAIRS + 1, np.int64)
+        self._values, self._bounds = np.empty(attributes.COUNT, np.float32), np.empty(FAMILIES + 1, np.int64)
 
     def extract(self, messages: Sequence[Message]) -> Iterator[Features]:
         """The arrays of each are overwritten by the next, so that they stay in the cache. Copy those that you keep."""
@@ -89,8 +89,3 @@ class Extractor:
                 _rule_features(rules), self._keywords, self._seen, self._out, self._work, self._values, self._bounds,
             )  # fmt: skip
             yield Features(content, rules, self._values, self._out[:size], self._bounds)
-
-    def pairs(self, content: Content) -> Ids:
-        """The last family, which only reports need."""
-        size = hash_pairs(content.subject, content.text, content.attachments, self._seen, self._work)
-        return self._work[:size].copy()

@@ -9,9 +9,8 @@ from knn_milter.knn.jit import helper, kernel
 
 Ids = NDArray[np.uint32]
 
-# Word pairs only serve to find near copies: they add nothing to the words and 4-grams.
-HEADER_TOKENS, BODY_TOKENS, HEADER_GRAMS, TEXT_GRAMS, RULES, PAIRS = range(6)
-FAMILIES = 6
+FAMILIES = 5
+HEADER_TOKENS, BODY_TOKENS, HEADER_GRAMS, TEXT_GRAMS, RULES = range(FAMILIES)
 BITS = 18  # of a hash; each family has its own rows
 GRAM_BYTES = 2000
 WORD_BYTES = 4000
@@ -28,24 +27,24 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 WORD, MARKUP, FILE_NAME, HOST, PATH = (np.uint64(tag) for tag in range(5))
 
 # A byte as it counts in a word, or 0 if it ends one; and as it counts in a 4-gram.
-_IN_WORD = literal(bytes(c if c > 127 or chr(c).isalnum() or c in b"$'" else 0 for c in range(256)).lower())
+IN_WORD = literal(bytes(c if c > 127 or chr(c).isalnum() or c in b"$'" else 0 for c in range(256)).lower())
 _IN_GRAM = literal(bytes.maketrans(b"123456789", b"0" * 9))
 _IN_TEXT_GRAM = literal(_IN_GRAM.tobytes().lower())
 
 
 @helper
-def _step(state: np.uint64, value: int | np.uint64) -> np.uint64:
+def hash_step(state: np.uint64, value: int | np.uint64) -> np.uint64:
     return (state ^ np.uint64(value)) * _PRIME + np.uint64(1)
 
 
 @helper
-def _mixed(state: np.uint64) -> np.uint64:
+def mixed(state: np.uint64) -> np.uint64:
     return (state ^ state >> np.uint64(29)) * _MIX
 
 
 @helper
 def _add(state: np.uint64, family: int, out: Ids, size: int) -> int:
-    out[np.uint64(size)] = _mixed(state) >> np.uint64(64 - BITS) | np.uint64(family << BITS)
+    out[np.uint64(size)] = mixed(state) >> np.uint64(64 - BITS) | np.uint64(family << BITS)
     return size + 1
 
 
@@ -54,10 +53,10 @@ def words(text: Bytes, at: int, end: int, tag: np.uint64, family: int, out: Ids,
     """Append each word, in lower case, to `out`. Returns its new size. No branches: word ends cannot be foreseen."""
     word, last = tag, 0
     for i in range(at, end):
-        byte = _IN_WORD[text[np.uint64(i)]]
+        byte = IN_WORD[text[np.uint64(i)]]
         _add(word, family, out, size)
         size += (byte == 0) & (last != 0)
-        word, last = _step(word, byte) if byte else tag, byte
+        word, last = hash_step(word, byte) if byte else tag, byte
     return _add(word, family, out, size) if last else size
 
 
@@ -80,7 +79,7 @@ def _shape(text: Bytes, at: int, end: int, state: np.uint64) -> np.uint64:
         if byte == 64:
             break
         kind = 48 if is_digit(byte) else 97 if is_letter(byte) else int(byte)
-        state, last = _step(state, kind) if kind != last else state, kind
+        state, last = hash_step(state, kind) if kind != last else state, kind
     return state
 
 
@@ -91,14 +90,14 @@ def _header_features(head: Bytes, out: Ids, grams: Ids) -> tuple[int, int]:
     while at < len(head) and size < _HEADER_TOKENS:
         start, name, written, ending = at, np.uint64(0), np.uint64(1), 0
         while at < len(head) and head[at] != 58 and head[at] != 10:
-            name, written = _step(name, head[at] | 32), _step(written, head[at])
+            name, written = hash_step(name, head[at] | 32), hash_step(written, head[at])
             ending = (ending << 8 | head[at] | 32) & 0xFFFFFFFF
             at += 1
         value, at = at, skip_to(head, at, len(head), 10)
         end = min(at, start + _VALUE_BYTES)
         size = _add(written, HEADER_TOKENS, out, size)
-        size = _add(_step(_mixed(previous), name), HEADER_TOKENS, out, size)
-        size = _add(_shape(head, value, min(end, value + 60), _mixed(name)), HEADER_TOKENS, out, size)
+        size = _add(hash_step(mixed(previous), name), HEADER_TOKENS, out, size)
+        size = _add(_shape(head, value, min(end, value + 60), mixed(name)), HEADER_TOKENS, out, size)
         if ending in _DATED:
             value, end = max(value, at - 11), at
             while value < at and head[value] != 43 and head[value] != 45:
@@ -122,29 +121,12 @@ def _link_features(links: Bytes, out: Ids, size: int) -> int:
         for i in range(at - 1, max(host, at - 100) - 1, -1):
             if links[i] == 46 or i == host:
                 size = _add(state, BODY_TOKENS, out, size)
-            state = _step(state, links[i] | 32)
+            state = hash_step(state, links[i] | 32)
         path = at
         while at < len(links) and links[at] > 32:
             at += 1
         size = _add(_shape(links, path, min(at, path + 30), PATH), BODY_TOKENS, out, size)
         at = skip_to(links, at, len(links), 10) + 1
-    return size
-
-
-@helper
-def _pairs(text: Bytes, out: Ids, size: int) -> int:
-    """Pairs of words, less what a campaign varies from copy to copy: links, addresses and numbers."""
-    word = previous = np.uint64(0)
-    varies = False
-    end = min(len(text), WORD_BYTES // 2)
-    for at in range(end + 1):
-        byte = text[at] if at < end else 32
-        if byte == 32 or 0xE3 <= byte <= 0xE9:  # each Chinese or Japanese character is a word
-            if word and not varies:
-                size, previous = _add(_step(_mixed(previous), word), PAIRS, out, size), word
-            word, varies = np.uint64(0), False
-        varies |= (47 <= byte <= 57) | (byte == 64)
-        word = _step(word, _IN_WORD[byte]) if _IN_WORD[byte] else word
     return size
 
 
@@ -187,11 +169,3 @@ def hash_features(
     count = _grams(text, 0, len(text), _IN_TEXT_GRAM, TEXT_GRAMS, grams, count)
     bounds[4] = distinct(grams[:count], seen, out, bounds[3])
     return GRAM_BYTES + first, GRAM_BYTES + last
-
-
-@kernel(_nrt=False)
-def hash_pairs(subject: bytes, text: bytes, attachments: bytes, seen: Bytes, work: Ids) -> int:
-    """Write the family PAIRS to `work`. Returns its size."""
-    size = _pairs(text, work, _pairs(subject, work, 0))
-    size = words(attachments, 0, min(len(attachments), 100), FILE_NAME, PAIRS, work, size)
-    return distinct(work[:size], seen, work, 0)

@@ -14,13 +14,17 @@ from knn_milter.config import Config
 from knn_milter.extract import attributes
 from knn_milter.extract.features import Recipe
 from knn_milter.extract.rules import load_rules
-from knn_milter.extract.tokens import BITS
-from knn_milter.knn.arrays import Flags, Floats, Vectors
-from knn_milter.model.reports import REPORT
+from knn_milter.knn.arrays import Floats, Vectors
+from knn_milter.model.precedents import PRECEDENT, Rows
 from knn_milter.model.weights import ROWS, WIDTH, Counts
 
 Names = NDArray[np.bytes_]
 NAME = np.dtype("S32")
+# Formats 1 and 2 described reports in another way. Only their ids are still of use.
+_EARLIER_ARRAYS = {
+    "reports": np.empty(0, np.dtype([("likeness", np.uint32, 34), ("label", np.int8), ("id", NAME)], align=True)),
+    "common": np.empty(0, np.bool_),
+}
 
 
 def _zeros(dtype: Any, *shape: int) -> Any:
@@ -34,6 +38,9 @@ class Generation:
     trained: bool = False
     paper: bool = False  # vectors are the scaled attributes, and there is no prior
     threshold: float = 3.0  # theta, as a margin
+    false_positive_rate: float = 0.001  # that theta was chosen for
+    plain_ham: float = -0.6  # margins: see `standing.Plain`
+    plain_spam: float = 0.9
     unfamiliar: float = 0.0  # text is unfamiliar if less than this share of it is known
     examples: int = 0
     run: float = 0.0  # how far the latest examples, all of one class, have moved the weights; negative for ham
@@ -45,8 +52,9 @@ class Generation:
     references: Vectors = _zeros(np.int8, 0, WIDTH)
     labels: NDArray[np.int8] = _zeros(np.int8, 0)
     names: Names = _zeros(NAME, 0)
-    reports: NDArray[np.void] = _zeros(REPORT, 0)
-    common: Flags = _zeros(np.bool_, 1 << BITS)  # word pairs that much ham holds
+    reported: Rows = _zeros(PRECEDENT, 0)  # near copies follow these
+    stored: Rows = _zeros(PRECEDENT, 0)  # the examples that the weights hold
+    undescribed: Names = _zeros(NAME, 0)  # reported examples whose likeness has yet to be taken
     tested: Names = _zeros(NAME, 0)  # the examples learned last before the fit
     tested_margins: Floats = _zeros(np.float32, 0)  # and what models that had not seen them said
 
@@ -66,12 +74,15 @@ class Generation:
         generation, stream = cls(), zstandard.ZstdDecompressor().stream_reader(stored)
         with io.BufferedReader(stream) as content:
             for name, value in json.loads(content.readline()).items():
-                empty = getattr(generation, name)
+                empty = _EARLIER_ARRAYS[name] if name in _EARLIER_ARRAYS else getattr(generation, name)
                 if isinstance(empty, np.ndarray):
                     value = np.empty(value, empty.dtype)
                     if content.readinto(value.reshape(-1).view(np.uint8).data) != value.nbytes:
                         raise zstandard.ZstdError("the model is cut short")
-                setattr(generation, name, tuple(value) if isinstance(value, list) else value)
+                if name == "reports":
+                    generation.undescribed = value["id"][value["label"] != 0]
+                elif name not in _EARLIER_ARRAYS:
+                    setattr(generation, name, tuple(value) if isinstance(value, list) else value)
             content.read()  # the checksum comes last
         return generation
 

@@ -1,158 +1,182 @@
-"""Finds the reported messages that a new one is a near copy of.
+"""The reports that near copies follow, and the stored mail that may speak against one."""
 
-The axes move at every refit, so this compares sets of word pairs instead, by MinHash. Pairs that are common in the
-site's ham are left out: two short messages are not alike because a list gave them the same footer.
-"""
-
-import zlib
-from typing import Any, NamedTuple
+import itertools
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from knn_milter.example import Claim
-from knn_milter.extract.tokens import BITS, Ids
-from knn_milter.knn.arrays import Flags
-from knn_milter.knn.jit import kernel
-from knn_milter.model.growing import Growing
+from knn_milter.example import ADMINISTRATOR, Claim, Example, last_words, user_key
+from knn_milter.extract.content import Content
+from knn_milter.extract.likeness import describe, links_elsewhere
+from knn_milter.extract.message import Message
+from knn_milter.knn.arrays import Integers, Reals
+from knn_milter.model import standing
+from knn_milter.model.following import Likeness, Match
+from knn_milter.model.precedents import HAM, NEAR, PRECEDENT, SPAM, Precedents, Rows, holds_all_parts
+from knn_milter.model.standing import OBVIOUS, Plain
+from knn_milter.reporters import MOST_STRIKES, STRIKE
+from knn_milter.signals.authentication import is_verified
 
-BINS = 64
-NEAR = 0.45  # Jaccard similarity
-SAME_KIND = 0.1  # enough for a user's own report on the same sender, where another user disagrees
-_EMPTY = 0xFFFF
-_SHIFT = BITS - 6
-_KEYS = 12  # bins under which a report can be found, besides its sender
-_WALK = 64  # the newest reports that are tried under each key
-_MASK = (1 << BITS) - 1
-
-Signature = NDArray[np.uint16]
-REPORT = np.dtype(
-    [("signature", np.uint16, BINS), ("sender", np.uint32), ("user", np.uint32), ("label", np.int8), ("id", "S32")],
-    align=True,
-)  # a label is 1 for spam, -1 for ham, and 0 once withdrawn
+MOST_REPORTS = 50_000
+_KNOWN_GOOD = 3  # stored ham from a sender
+_MATCHES_A_USER = 4
 
 
-class Match(NamedTuple):
-    id: str
-    spam: bool
-    similarity: float
-    user: int
-    same_sender: bool
+class _Record(NamedTuple):
+    """Of one user."""
 
-
-def name_key(name: bytes) -> int:
-    return zlib.crc32(name)
-
-
-def _user_key(user: str) -> int:
-    return name_key(user.encode(errors="surrogatepass"))
-
-
-@kernel
-def sign(pairs: Ids, common: Flags, signature: Signature) -> None:
-    signature[:] = _EMPTY
-    for pair in pairs:
-        if not common[pair & _MASK]:
-            place = (pair & _MASK) >> _SHIFT
-            signature[place] = min(signature[place], pair & (1 << _SHIFT) - 1)
-
-
-@kernel
-def _keys(signature: Signature, sender: int) -> Ids:
-    keys, size = np.empty(_KEYS + 1, np.uint32), 1
-    keys[0] = sender & _MASK
-    for place in range(BINS):
-        if signature[place] != _EMPTY and size <= _KEYS:
-            keys[size] = place << _SHIFT | signature[place]
-            size += 1
-    return keys[:size]
-
-
-@kernel
-def _chain(reports: NDArray[np.void], first: int, heads: NDArray[np.int32], links: NDArray[np.int32]) -> None:
-    for row in range(first, len(reports)):
-        for slot, key in enumerate(_keys(reports[row]["signature"], reports[row]["sender"])):
-            links[row, slot], heads[key] = heads[key], row * (_KEYS + 1) + slot
-
-
-@kernel
-def _search(
-    pairs: Ids, common: Flags, sender: int, reports: NDArray[np.void], heads: NDArray[np.int32],
-    links: NDArray[np.int32], found: NDArray[np.float64],
-) -> int:  # fmt: skip
-    signature, size = np.empty(BINS, np.uint16), 0
-    sign(pairs, common, signature)
-    for key in _keys(signature, sender):
-        entry = heads[key]
-        for _ in range(_WALK):
-            if entry < 0:
-                break
-            row, slot = divmod(entry, _KEYS + 1)
-            entry, theirs = links[row, slot], reports[row]["signature"]
-            both = either = 0
-            for place in range(BINS):
-                both += (signature[place] == theirs[place]) & (theirs[place] != _EMPTY)
-                either += (signature[place] != _EMPTY) | (theirs[place] != _EMPTY)
-            same_sender = sender != 0 and reports[row]["sender"] == sender
-            # A few words alike are no evidence, unless the sender is the same as well.
-            similarity = (both + 2) / (either + 2) if same_sender else both / max(either, 12)
-            if reports[row]["label"] and similarity >= (SAME_KIND if same_sender else NEAR):
-                found[0, size], found[1, size] = row, similarity
-                size += 1
-    return size
-
-
-def report_row(name: str, pairs: Ids, common: Flags, sender: int, claim: Claim) -> tuple[Any, ...]:
-    signature = np.empty(BINS, np.uint16)
-    sign(pairs, common, signature)
-    return signature, sender, _user_key(claim.user), 1 if claim.spam else -1, name.encode()
+    strikes: int
+    flood: frozenset[int]  # rows
 
 
 class Reports:
-    def __init__(self, reports: NDArray[np.void], common: Flags) -> None:
-        self.common = common
-        self._reports = Growing(reports)
-        self._links = Growing(np.empty((len(reports), _KEYS + 1), np.int32))
-        self._heads = np.full(1 << BITS, -1, np.int32)
-        self._found = np.empty((2, (_KEYS + 1) * _WALK))
-        if len(reports):
-            _chain(reports, 0, self._heads, self._links.rows)
+    def __init__(self, reports: Rows, stored: Rows, authserv_ids: Sequence[str]) -> None:
+        self.reports, self.stored = Precedents(reports), Precedents(stored)
+        self._authserv_ids = authserv_ids
+        self._records: dict[int, _Record] = {}
+        self._likeness = np.zeros(1, PRECEDENT)
 
-    @property
-    def rows(self) -> NDArray[np.void]:
-        return self._reports.rows
+    def add_stored(self, example: Example, message: Message, content: Content, margin: float) -> None:
+        self.stored.add(_row(example, example.claims[-1]._replace(user=example.teacher), message, content, margin))
 
-    def add(self, name: str, pairs: Ids, sender: bytes, claim: Claim) -> None:
-        self._reports.append(report_row(name, pairs, self.common, name_key(sender), claim))
-        self._links.append(-1)
-        _chain(self.rows, len(self.rows) - 1, self._heads, self._links.rows)
+    def add_reports(
+        self, example: Example, strikes: Mapping[Claim, int], message: Message, content: Content, margin: float
+    ) -> None:
+        """A row for each of these claims on the example."""
+        for claim, strike in strikes.items():
+            row = _row(example, claim, message, content, margin)
+            row["strike"], row["is_overruled"] = strike, example.is_overruled(claim)
+            row["is_private"] = claim.spam != example.spam or (claim.user != ADMINISTRATOR and not claim.is_report)
+            row["is_import"] = not claim.is_report
+            row["is_verified"] = is_verified(message, self._authserv_ids)
+            row["links_elsewhere"] = links_elsewhere(message, content)
+            self.reports.add(row)
+            self._records.pop(user_key(claim.user), None)
 
-    def withdraw(self, row: int) -> None:
-        self.rows["label"][row] = 0
+    def withdraw_reports(self, example_id: str) -> None:
+        for row in self.reports.of_example(example_id):
+            self._records.pop(int(self.reports.rows["user"][row]), None)
+        self.reports.withdraw(example_id)
 
-    def matches(self, pairs: Ids, sender: bytes) -> list[Match]:
-        """The newest first."""
-        key, rows = name_key(sender), self.rows
-        size = _search(pairs, self.common, key, rows, self._heads, self._links.rows, self._found)
-        if not size:
-            return []
-        similarities = dict(zip(*self._found[:, :size].tolist(), strict=True))
-        newest = sorted(similarities, reverse=True)
-        fields = rows[list(map(int, newest))][["sender", "user", "label", "id"]].tolist()
-        return [
-            Match(name.decode(), label > 0, similarities[row], user, sender == key != 0)
-            for row, (sender, user, label, name) in zip(newest, fields, strict=True)
-        ]
+    def held_out_margin(self, example_id: str) -> float | None:
+        """Of an example that the model holds already."""
+        for precedents in (self.stored, self.reports):
+            for row in precedents.of_example(example_id):
+                return float(precedents.rows["margin"][row])
+        return None
+
+    def strikes(self) -> dict[int, int]:
+        """By `user_key`, for each user who has any."""
+        rows = self.reports.rows
+        suspects = np.unique(rows["user"][rows["strike"] > 0]).tolist()
+        return {user: strikes for user in suspects if (strikes := self._record(user).strikes)}
+
+    def _record(self, user: int) -> _Record:
+        if user not in self._records:
+            rows = self.reports.rows
+            theirs = np.flatnonzero((rows["user"] == user) & (rows["label"] != 0) & (rows["strike"] != 0))
+            theirs = theirs[np.argsort(rows["at"][theirs], kind="stable")]
+            is_flood = standing.in_flood(rows["at"][theirs], rows["label"][theirs] == SPAM)
+            strikes = standing.tally(rows["strike"][theirs].tolist())
+            self._records[user] = _Record(strikes, frozenset(theirs[is_flood].tolist()))
+        return self._records[user]
+
+    def is_set_aside(self, user: int) -> bool:
+        return self._record(user).strikes >= MOST_STRIKES
+
+    def likeness(self, message: Message, content: Content) -> Likeness | None:
+        """How the message stands to the reports and the stored mail. None if no report is near it."""
+        if not len(self.reports):
+            return None
+        describe(message, content, self._likeness, 0)
+        found = self.reports.like(self._likeness)
+        if not len(found.rows):
+            return None
+        nearest = self._nearest_stored(self._likeness)
+        is_sender_verified = is_verified(message, self._authserv_ids)
+        return Likeness(
+            self._matches(found.rows, found.similarities, nearest),
+            nearest[HAM],
+            nearest[SPAM],
+            is_sender_verified and self._stored_ham_from(self._likeness["sender"][0]) >= _KNOWN_GOOD,
+            links_elsewhere(message, content),
+        )
+
+    def _matches(self, found: Integers, similarities: Reals, nearest: dict[int, float]) -> list[Match]:
+        """The newest first. Of a flood from one user, the newest few and the nearest are enough to decide."""
+        rows = self.reports.rows
+        is_copy = (similarities >= NEAR) & holds_all_parts(self._likeness, rows, found)
+        is_live = ~rows["is_overruled"][found]
+        users, labels = rows["user"][found].tolist(), rows["label"][found].tolist()
+        chosen: set[int] = set()
+        for order in (-rows["at"][found], -similarities):
+            taken: Counter[tuple[int, int]] = Counter()
+            for at in np.lexsort((-found, order, ~is_copy)).tolist():
+                taken[users[at], labels[at]] += bool(is_live[at])
+                if is_live[at] and taken[users[at], labels[at]] <= _MATCHES_A_USER:
+                    chosen.add(at)
+        newest = sorted(chosen, key=lambda at: (rows["at"][found[at]], found[at]), reverse=True)
+        return [self._match(found[at], float(similarities[at]), bool(is_copy[at]), nearest) for at in newest]
+
+    def _match(self, at: int, similarity: float, is_copy: bool, nearest: dict[int, float]) -> Match:
+        row = self.reports.rows[at]
+        user, sender, opposite = int(row["user"]), self._likeness["sender"][0], -int(row["label"])
+        # A strike on a known sender's mail is most likely a slip, unless it imitates stored mail and differs from it.
+        is_contradicted = row["strike"] == STRIKE and (
+            row["label"] == HAM or (nearest[HAM] < NEAR and self._stored_ham_from(row["sender"]) > 0)
+        )
+        is_contested = nearest[opposite] > similarity
+        return Match(
+            id=row["id"].decode(),
+            spam=bool(row["label"] == SPAM),
+            similarity=similarity,
+            user=user,
+            is_copy=is_copy,
+            is_import=bool(row["is_import"]),
+            same_sender=bool(sender and row["sender"] == sender),
+            is_verified=bool(row["is_verified"]),
+            links_elsewhere=bool(row["links_elsewhere"]),
+            nearest_opposite=self._nearest_stored(self.reports.rows[at : at + 1])[opposite] if is_contested else 0.0,
+            is_shared=not (row["is_private"] or self.is_set_aside(user)),
+            can_act_alone=not (is_contradicted or at in self._record(user).flood),
+        )
+
+    def _nearest_stored(self, likeness: Rows) -> dict[int, float]:
+        """The similarity of the nearest stored example of each label."""
+        found, rows = self.stored.like(likeness), self.stored.rows
+        users, labels = rows["user"][found.rows], rows["label"][found.rows]
+        set_aside = [user for user in np.unique(users).tolist() if self.is_set_aside(user)]
+        believed = ~np.isin(users, set_aside)
+        return {label: float(found.similarities[believed & (labels == label)].max(initial=0)) for label in (HAM, SPAM)}
+
+    def _stored_ham_from(self, sender: int) -> int:
+        rows = self.stored.rows
+        return int(np.count_nonzero((rows["sender"] == sender) & (rows["label"] == HAM)))
 
 
-def deciding(matches: list[Match], user: str) -> tuple[Match | None, bool]:
-    """The report that a message for this user follows, and whether it is the user's own."""
-    key = _user_key(user)
-    own = [match for match in matches if user and match.user == key]
-    disputed = own and any(match.user != key and match.spam != own[0].spam for match in matches)
-    for candidates, is_own in ((own, True), (matches, False)):
-        near = [match for match in candidates if match.similarity >= NEAR or (is_own and disputed)]
-        if near:
-            best = max(match.similarity for match in near)
-            return next(match for match in near if match.similarity >= best - 0.15), is_own
-    return None, False
+def followed_claims(example: Example, margin: float, plain: Plain | None) -> dict[Claim, int]:
+    """With their strikes: each person's report, and a user's import unless the model takes it for granted."""
+    strikes = {claim: standing.strike(example, claim, margin, plain) for claim in last_words(example.claims)}
+    return {claim: strike for claim, strike in strikes.items() if claim.is_report or strike != OBVIOUS}
+
+
+def _row(example: Example, claim: Claim, message: Message, content: Content, margin: float) -> Rows:
+    row = np.zeros(1, PRECEDENT)
+    describe(message, content, row, 0)
+    row["id"], row["label"], row["margin"] = example.id, SPAM if claim.spam else HAM, margin
+    row["user"], row["at"] = user_key(claim.user), claim.at
+    return row
+
+
+def within_limit(reports: Rows) -> Rows:
+    """At most MOST_REPORTS. Those who have the most lose their oldest, so that no one pushes another's out."""
+    reports = reports[reports["label"] != 0]
+    if len(reports) <= MOST_REPORTS:
+        return reports
+    order = np.lexsort((-reports["at"], reports["user"]))
+    age_rank = np.empty(len(reports), np.int64)  # 0 for each user's newest
+    counts = np.unique(reports["user"], return_counts=True)[1].tolist()
+    age_rank[order] = list(itertools.chain.from_iterable(map(range, counts)))
+    return reports[np.sort(np.argsort(age_rank, kind="stable")[:MOST_REPORTS])]

@@ -95,6 +95,12 @@ def _familiarity(ids: Ids, spans: Integers, folds: Integers, lanes: Floats, out:
         out[example] = known / (spans[example, 1] - spans[example, 0] + 1)
 
 
+def trust_for(share: float) -> float:
+    """The trust at which an example moves the weights by about this share of a full step."""
+    softness = float(SOFTNESS[TEXT_GRAMS])
+    return share * softness / (1 + softness - share)
+
+
 def train(
     ids: Ids,
     bounds: Integers,

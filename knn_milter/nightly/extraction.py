@@ -5,17 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from knn_milter.example import Example
 from knn_milter.extract import attributes, tokens
 from knn_milter.extract.content import Content
 from knn_milter.extract.features import Extractor, Recipe
-from knn_milter.extract.headers import address
+from knn_milter.extract.likeness import LIKENESS, Likenesses, describe
 from knn_milter.extract.mime import read_content
 from knn_milter.extract.tokens import Ids
 from knn_milter.knn.arrays import Flags, Floats, Integers
-from knn_milter.model.reports import name_key
 from knn_milter.nightly.engine import Engine
 from knn_milter.parallel import batches, bounded_batches
 from knn_milter.progress import progress
@@ -33,7 +31,11 @@ class Extracted(NamedTuple):
     bounds: Integers
     attributes: Floats
     hits: Flags  # a column for each rule
-    senders: NDArray[np.uint32]
+    likenesses: Likenesses
+
+    def only(self, rows: Sequence[int]) -> "Extracted":
+        at = np.array(rows, np.int64)
+        return Extracted(self.ids, self.bounds[at], self.attributes[at], self.hits[at], self.likenesses[at])
 
 
 _extractor = functools.lru_cache(1)(Extractor)
@@ -43,18 +45,17 @@ def extract_batch(recipe: Recipe, copies: Sequence[bytes | None]) -> Extracted:
     extractor, columns = _extractor(recipe), {rule.name: column for column, rule in enumerate(recipe.rules)}
     bounds = np.empty((len(copies), tokens.FAMILIES + 1), np.int64)
     values = np.empty((len(copies), attributes.COUNT), np.float32)
-    hits, senders = np.zeros((len(copies), len(columns)), np.bool_), np.empty(len(copies), np.uint32)
+    hits, likenesses = np.zeros((len(copies), len(columns)), np.bool_), np.zeros(len(copies), LIKENESS)
     ids: list[Ids] = []
     mail = bounded_batches(map(message_in, copies), lambda message: message.size)
     extracted = (pair for messages in mail for pair in zip(messages, extractor.extract(messages), strict=True))
     for row, (message, features) in enumerate(extracted):
-        ids += features.ids.copy(), extractor.pairs(features.content)
-        bounds[row, :-1], bounds[row, -1] = features.bounds, len(ids[-2]) + len(ids[-1])
-        values[row] = features.attributes
-        senders[row] = name_key(address(message.header(b"from")))
+        ids.append(features.ids.copy())
+        bounds[row], values[row] = features.bounds, features.attributes
+        describe(message, features.content, likenesses, row)
         for name in features.rules:
             hits[row, columns[name]] = True
-    return Extracted(np.concatenate(ids), _chained(bounds), values, hits, senders)
+    return Extracted(np.concatenate(ids), _chained(bounds), values, hits, likenesses)
 
 
 def _chained(bounds: Integers) -> Integers:
@@ -76,8 +77,8 @@ def joined(pieces: Iterator[Extracted]) -> Extracted:
     for piece in pieces:
         ids += piece.ids.data
         rest.append(piece[1:])
-    bounds, values, hits, senders = map(np.concatenate, zip(*rest, strict=True))
-    return Extracted(np.frombuffer(ids, np.uint32), _chained(bounds), values, hits, senders)
+    bounds, values, hits, likenesses = map(np.concatenate, zip(*rest, strict=True))
+    return Extracted(np.frombuffer(ids, np.uint32), _chained(bounds), values, hits, likenesses)
 
 
 def sample_contents(examples: Sequence[Example], fetch: Fetch, authserv_ids: Sequence[str], most: int) -> list[Content]:

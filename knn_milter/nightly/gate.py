@@ -1,45 +1,102 @@
 """A candidate goes live unless it is worse beyond noise, on recent mail that neither model was fitted on."""
 
-from typing import Any
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from knn_milter.config import Config
+from knn_milter.knn.arrays import Flags, Floats
 from knn_milter.model.generation import Generation
+from knn_milter.model.scale import to_margin
 from knn_milter.nightly.engine import Engine
 from knn_milter.nightly.extraction import Fetch, extract, joined
 from knn_milter.nightly.fit import TESTED, Candidate
 from knn_milter.nightly.placing import margins_by, place_all
-from knn_milter.report.metrics import misranked, resampled
+from knn_milter.report.metrics import misranked, resampled, resampled_sum
 
 _LEAST = 10  # of each class, to compare anything
-_SLACK = 1.25, 1e-4  # a factor and a term by which two sound fits of the same mail can differ
+_SURE = 0.975  # of the bootstrap samples
+_RANKING_SLACK = 1.25, 1e-4  # a factor and a term by which two sound fits of the same mail can differ
+_ERROR_SLACK = 1.5, 0.02  # the term is a share of the spam
+_FALSE_POSITIVE_COST = 10  # in missed spam
+_MUCH_FORGOTTEN = 0.01  # of the examples that a model was fitted on
+
+
+class _Trial(NamedTuple):
+    """What the two models said of the same mail."""
+
+    spam: Flags
+    ours: Floats
+    theirs: Floats
+
+    def only(self, rows: Flags) -> "_Trial":
+        return _Trial(self.spam[rows], self.ours[rows], self.theirs[rows])
+
+    @property
+    def is_enough(self) -> bool:
+        return bool(min(self.spam.sum(), (~self.spam).sum()) >= _LEAST)
+
+    def ranks_worse(self) -> bool:
+        factor, term = _RANKING_SLACK
+        allowed = resampled(self.theirs, self.spam) * factor + term
+        return self.is_enough and bool(np.mean(resampled(self.ours, self.spam) > allowed) > _SURE)
+
+    def errs_more(self, our_threshold: float, their_threshold: float) -> bool:
+        costs = np.where(self.spam, 1, _FALSE_POSITIVE_COST)
+        ours = resampled_sum(costs * ((self.ours >= our_threshold) != self.spam))
+        theirs = resampled_sum(costs * ((self.theirs >= their_threshold) != self.spam))
+        factor, term = _ERROR_SLACK
+        return bool(np.mean(ours > theirs * factor + term * self.spam.sum()) > _SURE)
 
 
 def compare(
-    config: Config, candidate: Candidate, present: Generation, fitted_at: int, fetch: Fetch, engine: Engine
-) -> dict[str, Any]:
+    config: Config, candidate: Candidate, present: Generation, fitted_at: int, stored_ids: Collection[str],
+    fetch: Fetch, engine: Engine,
+) -> dict[str, Any]:  # fmt: skip
     """`present` was fitted as of the change `fitted_at`. For mail up to then, it holds its held-out margins."""
     if present.paper != candidate.generation.paper:
         return {"passed": True, "why": "the classifier was changed"}
-    recorded = dict(zip(present.tested.astype(str).tolist(), present.tested_margins.tolist(), strict=True))
-    examples = candidate.fitted
-    old = [row for row, each in enumerate(examples) if each.change <= fitted_at and each.id in recorded]
-    new = [row for row, each in enumerate(examples) if each.change > fitted_at][-TESTED:]
-    spam = candidate.points.spam[old + new]
-    if min(spam.sum(), (~spam).sum()) < _LEAST:
-        return {"passed": True, "why": "too little mail to compare"}
+    fitted_on = {*present.stored["id"].astype(str).tolist(), *present.tested.astype(str).tolist()}
+    if len(fitted_on.difference(stored_ids)) > _MUCH_FORGOTTEN * len(fitted_on):
+        return {"passed": True, "why": "the model in force rests on examples that are gone"}
 
+    recorded = dict(zip(present.tested.astype(str).tolist(), present.tested_margins.tolist(), strict=True))
+    examples, typical = candidate.fitted, np.flatnonzero(candidate.typical).tolist()
+    old = [row for row in typical if examples[row].id in recorded]
+    new = [row for row in typical if examples[row].added > fitted_at and examples[row].id not in fitted_on][-TESTED:]
     theirs = np.array([recorded[examples[row].id] for row in old], np.float32)
     if new:
         data = joined(extract([examples[row] for row in new], fetch, present.recipe(config), engine))
         theirs = np.append(theirs, margins_by(config, present.references, present.labels, *place_all(present, data)))
-    ours = candidate.margins[old + new]
-    worse = np.mean(resampled(ours, spam) > resampled(theirs, spam) * _SLACK[0] + _SLACK[1]) > 0.975
+    trial = _Trial(candidate.points.spam[old + new], candidate.margins[old + new], theirs)
+    if not trial.is_enough:
+        return {"passed": True, "why": "too little mail to compare"}
+
+    # A model that has learned wrong labels predicts them well, so new imports cannot make up for harm to the rest.
+    is_settled = np.array([True] * len(old) + [examples[row].is_reported for row in new])
+    fixed = to_margin(config.model.theta) if config.model.theta else None
+    thresholds = [each.threshold if fixed is None else fixed for each in (candidate.generation, present)]
+    why = ""
+    if trial.ranks_worse() or (not is_settled.all() and trial.only(is_settled).ranks_worse()):
+        why = "it ranks mail worse than the model in force"
+    elif _is_same_target(candidate.generation, present) and trial.errs_more(*thresholds):
+        why = "it makes more errors at theta than the model in force"
     return {
-        "passed": not worse,
-        "why": "it is worse than the model in force" if worse else "it is no worse than the model in force",
-        "messages": len(spam),
-        "misranked": misranked(ours, spam),
-        "misranked_before": misranked(theirs, spam),
+        "passed": not why,
+        "why": why or "it is no worse than the model in force",
+        "messages": len(trial.spam),
+        "misranked": misranked(trial.ours, trial.spam),
+        "misranked_before": misranked(trial.theirs, trial.spam),
+        "errors": _errors(trial.ours >= thresholds[0], trial.spam),
+        "errors_before": _errors(trial.theirs >= thresholds[1], trial.spam),
     }
+
+
+def _is_same_target(one: Generation, other: Generation) -> bool:
+    """An administrator who asks for fewer false positives has chosen to miss more spam."""
+    return one.false_positive_rate == other.false_positive_rate
+
+
+def _errors(flagged: Flags, spam: Flags) -> dict[str, int]:
+    return {"ham_flagged": int((flagged & ~spam).sum()), "spam_missed": int((spam & ~flagged).sum())}

@@ -16,8 +16,8 @@ from knn_milter.errors import UserError
 from knn_milter.extract.content import Content
 from knn_milter.extract.headers import address
 from knn_milter.extract.message import Message
-from knn_milter.policy.authentication import vouched_for
 from knn_milter.policy.networks import Networks
+from knn_milter.signals.authentication import vouched_for
 
 T = TypeVar("T")
 _NO_MATCH = (0, -1)  # a match is (1, prefix length) for a network and (2, length of the name) for a name

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from knn_milter.config.entries import parse_name
 from knn_milter.config.serving import Actions, Serving
-from knn_milter.policy.lists import ListPair, Mail, names, without_extension
+from knn_milter.policy.lists import ListPair, Mail, names
+from knn_milter.reporters import user_name
 from knn_milter.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ class Policy:
         for recipient in recipients or ("",):
             recipient = recipient.lower()
             profile = self._profile(recipient) if self._profiles else self._site
-            verdict = classifier.decide(evidence, without_extension(recipient), profile.theta)
+            verdict = classifier.decide(evidence, user_name(recipient), profile.theta)
             for pair in profile.lists:
                 if pair not in listed:
                     mail = mail or Mail(

@@ -31,6 +31,11 @@ def resampled(scores: Reals, spam: Flags) -> Reals:
     return np.array([_area(ranks, spam, weights) for weights in _resamples(len(spam))])
 
 
+def resampled_sum(values: Reals) -> Reals:
+    """On the same bootstrap samples."""
+    return np.array([weights @ values for weights in _resamples(len(values))])
+
+
 def _resamples(size: int) -> Iterator[Reals]:
     random = np.random.default_rng(0)
     for _ in range(_RESAMPLES):

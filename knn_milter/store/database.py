@@ -1,15 +1,17 @@
 """LMDB, opened safely, with its failures explained.
 
-Formats 1 and 2 have these databases. Numbers in keys are 8 bytes, big-endian.
+All formats have these databases. Numbers in keys are 8 bytes, big-endian.
 
-    meta         name -> JSON: format, counts, change (the last), generation (in force), checkpoint (its change)
+    meta         name -> JSON: format, counts, change (the last), generation (in force), checkpoint (its change);
+                 from format 3 also reports (received), reporter KEY, strikes, clock and has_old_ids
     examples     id -> JSON: latest change, first change, arrival, claims
     copies       id -> the bounded copy, in Zstandard
     changes      number -> id; only an example's latest change, which may be its removal
     summaries    generation -> JSON
     models       generation -> bytes; under 0, the generation in force with later changes folded in
 
-In format 1 an example's id may not be that of its copy. `Examples.migrate` puts that right, which makes it format 2.
+Opening an older store for writing makes it format 3. An example's id may then not be that of its copy, until
+`Examples.migrate` puts that right.
 """
 
 import contextlib
@@ -26,7 +28,7 @@ import zstandard
 from knn_milter.errors import UserError
 from knn_milter.files import create_shared
 
-FORMAT = 2
+FORMAT = 3
 _MAP_BYTES = 1 << 38  # address space only: the file grows as needed
 _DATABASES = ("meta", "examples", "copies", "changes", "summaries", "models")
 _DAMAGE = (lmdb.InvalidError, lmdb.CorruptedError, lmdb.PageNotFoundError, lmdb.NotFoundError, zstandard.ZstdError)

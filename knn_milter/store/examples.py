@@ -1,19 +1,27 @@
-"""The examples: the source of truth. Each method but `migrate` is one transaction."""
+"""The examples: the source of truth. Each method that changes them, but for `migrate`, is one transaction."""
 
 import contextlib
 import itertools
 import json
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Literal
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 import zstandard
 
-from knn_milter.example import Claim, Example
+from knn_milter.example import Claim, Claims, Example, ranked
 from knn_milter.extract.message import Message, read_message
+from knn_milter.reporters import Reporter
 from knn_milter.store.database import FORMAT, Database, Transaction, number_key
+from knn_milter.store.reporters import Tallies, stored_reporters
 
-Outcome = Literal["added", "flipped", "unchanged"]
+Revision = Callable[[Claims], Claims]  # from an example's claims, or none if it is new, to those that it is to have
+
+
+class Edit(NamedTuple):
+    id: str
+    before: Claims
+    after: Claims
 
 
 class _Codecs(threading.local):
@@ -51,14 +59,32 @@ def _find(txn: Transaction, key: bytes) -> Example | None:
     return _decoded(key, record) if record else None
 
 
+def _is_older(txn: Transaction) -> bool:
+    return bool(txn.meta("format", FORMAT) < FORMAT)
+
+
+def _all_tallies(txn: Transaction) -> Tallies:
+    """For a format that keeps none."""
+    tallies = Tallies(txn)
+    for example in itertools.starmap(_decoded, txn.items("examples")):
+        tallies.count(example.id, (), example.claims)
+    return tallies
+
+
 class _Editor:
     """Changes examples, and keeps the counts and the list of changes in step with them."""
 
     def __init__(self, txn: Transaction) -> None:
         self.txn, self.counts, self.change = txn, txn.meta("counts", [0, 0]), txn.meta("change")
+        self.tallies = Tallies(txn)
 
-    def write(self, key: bytes, old: Example | None, arrival: float, claims: Sequence[Claim]) -> None:
+    def save(self) -> None:
+        self.tallies.save()
+        self.txn.set_meta(counts=self.counts, change=self.change)
+
+    def write(self, key: bytes, old: Example | None, arrival: float, claims: Claims) -> None:
         """Without claims, the example is removed."""
+        self.tallies.count(key.hex(), old.claims if old else (), claims)
         if old:
             self.counts[not old.spam] -= 1
             self.txn.delete("changes", number_key(old.change))
@@ -74,13 +100,13 @@ class _Editor:
             self.txn.delete("copies", key)
 
     def rename(self, key: bytes, message: Message) -> None:
-        """Move an example to the id of `message`. What was learned under that id counts as having come later."""
+        """Move an example to the id of `message`. If that is taken, the two become one."""
         if old := _find(self.txn, key):
             self.write(key, old, old.arrival, ())
             key, claims = bytes.fromhex(message.id), old.claims
             twin = _find(self.txn, key)
-            for claim in twin.claims if twin else ():
-                claims = _merged(claims, [claim], claim.is_report)
+            if twin:
+                claims = ranked({*claims, *twin.claims})
             self.txn.put("copies", key, pack(message))
             self.write(key, twin, old.arrival, claims)
 
@@ -91,44 +117,51 @@ class Examples(Database):
         with self.transaction(write=True) as txn:
             editor = _Editor(txn)
             yield editor
-            txn.set_meta(counts=editor.counts, change=editor.change)
+            editor.save()
 
-    def add(self, mail: Iterable[tuple[Message, Sequence[Claim]]], insist: bool = False) -> list[tuple[str, Outcome]]:
-        """Store each message with its claims. A user's repeated claim counts only if they `insist`."""
-        outcomes: list[tuple[str, Outcome]] = []
-        keyed = [(bytes.fromhex(message.id), message, claims) for message, claims in mail]
+    def add(self, mail: Iterable[tuple[Message, Revision]]) -> list[Edit]:
+        """Store each message, or revise the claims on one that is there."""
+        edits = []
+        keyed = [(bytes.fromhex(message.id), message, revision) for message, revision in mail]
         with self._editing() as editor:
             # Each step takes all the mail in turn, which keeps it in the caches. Of two copies, the first is stored.
             new = {key: message for key, message, _ in reversed(keyed) if not editor.txn.get("examples", key)}
             for key, copy in sorted((key, pack(message)) for key, message in new.items()):
                 editor.txn.put("copies", key, copy)
             arrivals = {key: message.arrival() for key, message in new.items()}
-            for key, _, claims in keyed:
+            for key, _, revision in keyed:
                 old = None if key in arrivals else _find(editor.txn, key)
-                if old is None:
-                    editor.write(key, None, arrivals.pop(key), claims)
-                    outcomes.append((key.hex(), "added"))
-                    continue
-                merged = _merged(old.claims, claims, insist)
-                if merged != old.claims:
-                    editor.write(key, old, old.arrival, merged)
-                outcomes.append((old.id, "unchanged" if merged[-1].spam == old.spam else "flipped"))
-        return outcomes
+                before = old.claims if old else ()
+                edit = Edit(key.hex(), before, revision(before))
+                if edit.after != edit.before:
+                    editor.write(key, old, old.arrival if old else arrivals.pop(key), edit.after)
+                edits.append(edit)
+        return edits
 
-    def revise(self, ids: Iterable[str], claims_of: Callable[[Example], Sequence[Claim]]) -> list[Example]:
+    def revise(self, ids: Iterable[str], claims_of: Callable[[Example], Claims]) -> list[Example]:
         """Give examples other claims, removing those left with none. Returns the changed ones as they were."""
         changed = []
         with self._editing() as editor:
             for key in map(bytes.fromhex, ids):
-                if (old := _find(editor.txn, key)) and (claims := tuple(claims_of(old))) != old.claims:
+                if (old := _find(editor.txn, key)) and (claims := claims_of(old)) != old.claims:
                     editor.write(key, old, old.arrival, claims)
                     changed.append(old)
         return changed
 
-    def migrate(self) -> None:
-        """Bring the store to today's format. Others can use it meanwhile, and a run that is killed can be repeated."""
+    def upgrade(self) -> None:
+        """Bring an older store to today's format, all but the slow part, which is `migrate`."""
         with self.transaction() as txn:
-            if txn.meta("format") == FORMAT:
+            if not _is_older(txn):
+                return
+        with self.transaction(write=True) as txn:
+            if _is_older(txn):
+                _all_tallies(txn).save()
+                txn.set_meta(format=FORMAT, has_old_ids=True)
+
+    def migrate(self) -> None:
+        """Give each example the id of its copy. Others can use the store meanwhile; a killed run can be repeated."""
+        with self.transaction() as txn:
+            if not txn.meta("has_old_ids"):
                 return
             ids = [key.hex() for key, _ in txn.items("examples")]
         for name in ids:
@@ -136,7 +169,31 @@ class Examples(Database):
                 with self._editing() as editor:
                     editor.rename(bytes.fromhex(name), message)
         with self.transaction(write=True) as txn:
-            txn.set_meta(format=FORMAT)
+            txn.set_meta(has_old_ids=False)
+
+    def reporters(self) -> list[Reporter]:
+        """The latest to report first."""
+        with self.transaction() as txn:
+            found = _all_tallies(txn).changed.values() if _is_older(txn) else stored_reporters(txn)
+            return sorted(found, key=lambda reporter: -reporter.last_at)
+
+    def reports_received(self) -> tuple[int, int]:
+        """From users, of spam and of ham. These only ever grow."""
+        with self.transaction() as txn:
+            return tuple(txn.meta("reports", [0, 0]))
+
+    def examples(self, ids: Iterable[str]) -> list[Example]:
+        """Those that are there."""
+        with self.transaction() as txn:
+            return [example for name in ids if (example := _find(txn, bytes.fromhex(name)))]
+
+    def with_messages(self, ids: Iterable[str]) -> Iterator[tuple[Example, Message]]:
+        return ((example, message) for example in self.examples(ids) if (message := self.message(example.id)))
+
+    def changed_since(self, change: int) -> list[Example]:
+        with self.transaction() as txn:
+            keys = [key for _, key in txn.items("changes", number_key(change + 1))]
+            return [example for key in keys if (example := _find(txn, key))]
 
     def counts(self) -> tuple[int, int]:
         """Of spam, and of ham."""
@@ -170,18 +227,3 @@ class Examples(Database):
                 else:
                     found.append((change, key.hex(), None, b""))
         return found
-
-
-def _merged(old: tuple[Claim, ...], new: Sequence[Claim], insist: bool) -> tuple[Claim, ...]:
-    if len(new) > 1 and set(new) <= set(old):  # an export, read back into its own store
-        return old
-    for claim in new:
-        last = next((other for other in reversed(old) if other.user == claim.user), None)
-        if last and last.spam == claim.spam:
-            if not insist:  # importing a folder again must not overrule what others have reported since
-                continue
-            if old[-1].spam == claim.spam:
-                old = tuple(other._replace(is_report=True) if other is last else other for other in old)
-                continue
-        old = (*(other for other in old if other[:2] != claim[:2]), claim)
-    return old

@@ -65,6 +65,20 @@ class Generations(Database):
         with self.transaction() as txn:
             return _summaries(txn)
 
+    def strikes(self) -> dict[int, int]:
+        """By `user_key`, in the stored model."""
+        with self.transaction() as txn:
+            return dict(txn.meta("strikes", []))
+
+    def clock(self) -> float | None:
+        """When the latest night ran whose clock was believed. Before the first, when the oldest model was made."""
+        with self.transaction() as txn:
+            return txn.meta("clock", None) or min((each["published"] for each in _summaries(txn)), default=None)
+
+    def set_clock(self, now: float) -> None:
+        with self.transaction(write=True) as txn:
+            txn.set_meta(clock=now)
+
     def model(self, as_fitted: bool = False) -> tuple[Head, bytes | None]:
         with self.transaction() as txn:
             head = _head(txn)
@@ -75,6 +89,7 @@ class Generations(Database):
         """Put a new generation in force, fitted on the examples as of `change`. Returns its number."""
         with self.transaction(write=True) as txn:
             kept = _summaries(txn)
+            txn.set_meta(clock=txn.meta("clock") or [*kept, summary][0]["published"])
             generation = kept[-1]["generation"] + 1 if kept else 1
             kept.append({"interim": False} | summary | {"generation": generation, "change": change})
             # The refits that `learn` and `forget` make go first, so that they do not crowd out the nightly ones.
@@ -90,11 +105,11 @@ class Generations(Database):
                 txn.delete("changes", number)
         return generation
 
-    def fold_in(self, model: bytes, change: int) -> None:
+    def fold_in(self, model: bytes, change: int, strikes: dict[int, int]) -> None:
         """Store the generation in force with the changes up to `change` learned, so that no one need replay them."""
         with self.transaction(write=True) as txn:
             txn.put("models", _CHECKPOINT, model)
-            txn.set_meta(checkpoint=change)
+            txn.set_meta(checkpoint=change, strikes=list(strikes.items()))
 
     def roll_back(self, generation: int | None) -> int:
         """Put a kept generation in force: by default the one before the present one."""
@@ -111,4 +126,4 @@ class Generations(Database):
 
 def _put_in_force(txn: Transaction, summary: dict[str, Any]) -> None:
     txn.delete("models", _CHECKPOINT)
-    txn.set_meta(generation=summary["generation"], checkpoint=summary["change"])
+    txn.set_meta(generation=summary["generation"], checkpoint=summary["change"], strikes=summary.get("strikes", []))

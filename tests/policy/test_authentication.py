@@ -1,6 +1,6 @@
 import pytest
 
-from knn_milter.policy.authentication import vouched_for
+from knn_milter.signals.authentication import vouched_for
 
 
 def vouched(*headers, domain="shop.example"):

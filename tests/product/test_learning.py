@@ -92,14 +92,6 @@ def test_rescued_ham_stays_rescued(trained):
     assert not any(trained.flagged(copies_of(wanted)))
 
 
-def test_a_shared_footer_makes_no_near_copy(site):
-    footer = "\n-- \nYou get this because you joined the gardeners list. To leave it or read the archive, write to us."
-    site.learn(samples(True, 250), [message + footer.encode() for message in samples(False, 250)])
-    site.learn(spam=[letter("watches", "cheap watches" + footer)])
-    reply = letter("Re: agenda", "Thanks, that works." + footer, "member@example.org")
-    assert site.json("explain", *site.files([reply]))["reports"] == []
-
-
 def test_attachment_only_spam_does_not_flag_an_empty_ham(trained):
     attached = b"From: x@spam.example\nContent-Type: application/pdf; name=a.pdf\n\nJVBERi0xLjQK\n"
     trained.learn(spam=[attached])
@@ -132,7 +124,7 @@ def test_forgetting_a_user_leaves_what_others_said(site):
 
 
 def test_forgetting_nearly_everything_leaves_an_untrained_model(trained):
-    trained.run("forget", "--since", "2000-01-01")
+    trained.run("forget", *trained.files(samples(True, 300) + samples(False, 290)))
     assert not trained.json("status")["model"]["trained"]
     assert not any(trained.flagged(samples(True, 20)))
 

@@ -13,6 +13,7 @@ from knn_milter.extract.rules import load_rules
 from knn_milter.learning import learn
 from knn_milter.model.generation import Generation
 from knn_milter.nightly import job
+from knn_milter.nightly.retention import expire
 from knn_milter.store import Store
 from tests.samples import samples
 from tests.site import letter
@@ -25,6 +26,7 @@ GOOD_HAM: {{body: 'badge number', ham: true}}
 SILENT: {{body: 'zebra crossing'}}
 SILENT_PINNED: {{body: 'pelican crossing'}}
 """
+YEAR = 365 * 86_400
 LEAD = "these are plain old words and then some more of them"
 
 
@@ -83,9 +85,55 @@ def test_a_dry_run_changes_nothing(trained):
     assert trained.json("status") == before
 
 
-def test_a_new_site_has_a_quiet_night(site):
-    assert site.attempt("maintain", "--quiet") == (0, "", "")
-    assert "Nothing published" in site.run("maintain")
+def test_a_night_that_cannot_fit_says_so_and_fails_once_teaching_has_begun(site):
+    done = site.attempt("maintain", "--quiet")
+    assert done.status == 0 and "0 spam and 0 ham" in done.err
+    site.learn(samples(True, 5), samples(False, 50))
+    done = site.attempt("maintain", "--quiet")
+    assert done.status == 2 and "5 spam and 50 ham" in done.err
+
+
+def test_a_clock_that_jumps_expires_nothing_until_it_is_confirmed(site, monkeypatch):
+    site.train(1100, 1200)
+    later = time.time() + 11 * YEAR
+    monkeypatch.setattr(time, "time", lambda: later)
+    for _ in range(2):
+        assert "the clock is 401" in site.attempt("maintain", "--quiet").err and site.counts() == (1100, 1200)
+    assert "would remove 100 spam and 200 ham" in site.run("maintain", "--force", "--dry-run")
+    assert "removed 100 spam and 200 ham" in site.attempt("maintain", "--force", "--quiet").err
+    assert site.counts() == (1000, 1000) and site.attempt("maintain", "--quiet") == (0, "", "")
+
+
+def test_neither_an_unset_clock_nor_one_users_flood_costs_the_site_its_examples():
+    now = time.time()
+    imports = [Example(str(n), n, 0, (Claim("", n % 2 == 0, 60, False),)) for n in range(80)]
+    flood = [Example(str(n), n, n, (Claim("a@example.com", n % 2 == 0, now, True),)) for n in range(80, 300)]
+    dropped = expire(Config(nightly=Nightly(retention=Retention(max_examples=120))), imports + flood, now)
+    assert dropped == flood[:180]
+
+
+def test_the_gate_refuses_a_model_that_ranks_as_well_but_errs_at_theta(trained, monkeypatch):
+    monkeypatch.setattr("knn_milter.nightly.fit.choose_threshold", lambda *_: 1.5)
+    assert "more errors at theta" in trained.attempt("maintain").err and trained.generation() == 1
+    trained.configure(model={"false_positive_rate": 0.00001})
+    assert trained.json("maintain")["generation"] == 2
+
+
+def test_wrong_imports_cannot_vouch_for_themselves_at_the_gate(trained):
+    receipts = [each for each in samples(False, 2000, seed=4) if b"orders@" in each]
+    done = trained.attempt("learn", "--index", trained.index(spam=receipts))
+    assert "ranks mail worse" in done.err and trained.generation() == 1
+    assert not any(trained.flagged(samples(False, 200, seed=1)))
+
+
+def test_the_gate_does_not_keep_a_model_whose_examples_were_forgotten(trained):
+    mistakes = trained.files(samples(False, 250, seed=4))
+    trained.run("learn", "--spam", *mistakes)
+    trained.run("maintain", "--force")
+    spoiled = trained.generation()
+    assert trained.attempt("forget", *mistakes).err == "" and trained.generation() == spoiled + 1
+    assert trained.json("maintain")["gate"]["passed"]
+    assert all(trained.flagged(samples(True, 50, seed=1))) and not any(trained.flagged(samples(False, 50, seed=1)))
 
 
 def test_a_worse_model_stays_out_unless_forced_and_can_be_rolled_back(site):
@@ -140,7 +188,7 @@ def test_retention_drops_the_old_and_reports_last():
         return Example(str(number), number, number, (Claim("", number % 2 == 0, now - age_days * 86400, is_report),))
 
     examples = [example(0, 99, True), example(1, 0, True), *map(example, range(2, 104)), example(104, 99)]
-    dropped = job.expire(Config(nightly=Nightly(retention=Retention(max_examples=100, max_age_days=30))), examples)
+    dropped = expire(Config(nightly=Nightly(retention=Retention(max_examples=100, max_age_days=30))), examples, now)
     assert sorted(int(each.id) for each in dropped) == [2, 3, 4, 5, 104]
 
 
@@ -168,8 +216,9 @@ def test_without_spark_or_java_the_error_says_what_to_install(trained, monkeypat
 
 
 def test_age_does_not_empty_a_class():
-    examples = [Example(str(n), n, n, (Claim("", n < 300, time.time() if n < 300 else 0, False),)) for n in range(1500)]
-    assert len(job.expire(Config(), examples)) == 200
+    then, now = time.time(), time.time() + 11 * YEAR
+    examples = [Example(str(n), n, n, (Claim("", n < 300, now if n < 300 else then, False),)) for n in range(1500)]
+    assert len(expire(Config(), examples, now)) == 200
 
 
 def test_refits_between_nights_keep_a_rollback_and_the_nightly_generations(trained):

@@ -1,3 +1,4 @@
+import functools
 import os
 import random
 import resource
@@ -8,9 +9,11 @@ import lmdb
 import pytest
 
 from knn_milter.classify import Live
-from knn_milter.example import Claim
+from knn_milter.config import Config
+from knn_milter.example import Claim, with_claim
 from knn_milter.extract.message import read_message
-from knn_milter.learning import forget, learn
+from knn_milter.forgetting import Selection, forget
+from knn_milter.learning import Tally, learn
 from knn_milter.store import Store
 from tests.samples import samples
 from tests.site import letter
@@ -27,21 +30,21 @@ def test_the_store_behaves_as_a_dictionary(tmp_path, seed):
                 assert len(store.revise([message.id], lambda example: ())) == (message.id in expected)
                 expected.pop(message.id, None)
             else:
-                outcome = {None: "added", spam: "unchanged", not spam: "flipped"}[expected.get(message.id)]
-                claim = Claim(generator.choice("ab"), spam, step, True)
-                assert store.add([(message, [claim])], insist=True) == [(message.id, outcome)]
+                revision = functools.partial(with_claim, new=Claim("a", spam, step, True))
+                ((name, before, after),) = store.add([(message, revision)])
+                assert (name, after[-1].spam) == (message.id, spam) and bool(before) == (name in expected)
                 expected[message.id] = spam
             assert {example.id: example.spam for example in store.snapshot()[1]} == expected
             assert {name: example.spam for _, name, example, _ in store.changes(0, 999) if example} == expected
             assert store.counts() == (sum(expected.values()), len(expected) - sum(expected.values()))
+            assert [each[:3] for each in store.reporters()] == [("a", *store.counts())] * bool(expected)
             assert (store.message(message.id) == message) == (message.id in expected)
 
 
 def test_a_message_that_comes_twice_in_a_batch_keeps_its_first_copy_and_its_last_label(tmp_path):
     first, second = (read_message(b"X-Hop: %d\n%b" % (hop, letter(1, "text"))) for hop in (1, 2))
     with Store(tmp_path) as store:
-        outcomes = store.add([(first, [Claim("", True, 1, False)]), (second, [Claim("", False, 2, False)])])
-        assert outcomes == [(first.id, "added"), (first.id, "flipped")]
+        assert learn(Config(), store, [(first, True), (second, False)]) == Tally(added=1, flipped=1)
         assert store.message(first.id) == first != second
         assert store.counts() == (0, 1)
 
@@ -51,12 +54,12 @@ def test_a_reader_that_follows_agrees_with_one_that_starts_afresh(trained):
     messages = [read_message(raw) for raw in samples(True, 3) + samples(True, 3, seed=1) + samples(False, 3, seed=1)]
     with Store(trained.state) as store:
         live = Live(config, store)
-        for _ in range(15):
+        for _ in range(30):
             message = generator.choice(messages)
             if generator.random() < 0.3:
-                forget(config, store, [message.id], lambda claim: True)
+                forget(config, store, [message.id], Selection())
             else:
-                learn(config, store, [(message, generator.random() < 0.5)])
+                learn(config, store, [(message, generator.random() < 0.5)], generator.choice(["", "a", "b"]))
             live.refresh()
             following, fresh = live.classifier, Live(config, store).classifier
             assert all(following.decide(following.weigh(each)) == fresh.decide(fresh.weigh(each)) for each in messages)

@@ -23,16 +23,24 @@ def test_a_store_of_every_format_opens_whole(tmp_path, number):
 
     def judged():
         verdicts = site.check([probe["message"].encode() for probe in probes])
-        return [(verdict["id"], verdict["verdict"] == "spam") for verdict in verdicts]
+        return [(verdict["id"], verdict["verdict"]) for verdict in verdicts]
 
     assert site.json("status")["examples"] == expected["status"]
-    assert judged() == [(probe["id"], probe["spam"]) for probe in probes]
+    # Releases draw the edge of a near copy differently, so a spam at that edge may be only unsure.
+    for (name, verdict), probe in zip(judged(), probes, strict=True):
+        assert name == probe["id"] and (verdict != "ham" if probe["spam"] else verdict != "spam")
+    assert judged()[0][1] == "spam"
+    assert {each["user"] for each in site.json("status")["reporters"]} == {
+        None,
+        "sales@example.com",
+        "desk@example.com",
+    }
     site.run("export", tmp_path / "export")
     assert (tmp_path / "export/index.claims").read_text() == expected["claims"]
     assert site.run("learn", "--index", tmp_path / "export/index").startswith("0 added, 0 flipped")
     site.run("rollback")
     site.run("maintain")
-    assert site.generation() == 3 and judged()[0][1]
+    assert site.generation() == 3 and judged()[0][1] == "spam"
 
 
 REPORT = Claim("desk@example.com", True, 1e9, True)
@@ -41,7 +49,7 @@ MISFILED = letter("hives", "lease a beehive today and collect honey dividends")
 
 def with_a_wrong_id(site):
     with Store(site.state) as store:
-        store.add([(dataclasses.replace(read_message(MISFILED), _id="ab" * 16), [REPORT])])
+        store.add([(dataclasses.replace(read_message(MISFILED), _id="ab" * 16), lambda _: (REPORT,))])
         with store.transaction(write=True) as txn:
             txn.set_meta(format=1)
     return site
@@ -57,9 +65,9 @@ def test_maintain_gives_an_example_of_format_1_its_id(tmp_path, examples):
     site = Site(tmp_path)
     with_a_wrong_id(site.train(examples, examples) if examples else site)
     expected = claims_by_id(site)
-    site.run("maintain", "--dry-run")
+    site.attempt("maintain", "--dry-run")
     assert claims_by_id(site) == expected
-    site.run("maintain")
+    assert site.attempt("maintain").status == (0 if examples else 2)
     expected[read_message(MISFILED).id] = expected.pop("ab" * 16)
     assert claims_by_id(site) == expected and site.flagged([MISFILED]) == [True]
     with Store(site.state) as store, store.transaction() as txn:
@@ -70,7 +78,7 @@ def test_maintain_gives_an_example_of_format_1_its_id(tmp_path, examples):
 def test_an_example_that_was_learned_again_before_the_migration_is_merged(tmp_path):
     site = with_a_wrong_id(Site(tmp_path))
     site.learn([], [MISFILED], "--user", "sales@example.com")
-    site.run("maintain")
+    site.attempt("maintain")
     ((first, last),) = claims_by_id(site).values()
     assert first == REPORT and last[:2] == ("sales@example.com", False) and site.counts() == (0, 1)
 

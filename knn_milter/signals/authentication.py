@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from knn_milter.extract.headers import is_trusted
+from knn_milter.extract.headers import address, is_trusted
+from knn_milter.extract.message import Message
 
 _TOKEN = re.compile(r'\\.|["();]|[^\\"();]+', re.DOTALL)
 _PAIR = re.compile(r"(?<!\S)([a-z.]+)(?:/\d+)?=(\S*)")
@@ -57,3 +58,15 @@ def _clauses(value: str) -> list[str]:
         else:
             clauses[-1].append(token)
     return ["".join(clause) for clause in clauses]
+
+
+def is_verified(message: Message, authserv_ids: Sequence[str]) -> bool:
+    """Whether the message has one author, and the site's own checks vouch for that domain."""
+    if not authserv_ids:
+        return False
+    fields = message.fields
+    authors = [address(value) for name, _, value in fields if name == b"from"]
+    if len(authors) != 1 or not authors[0]:
+        return False
+    domain = authors[0].rpartition(b"@")[2].decode(errors="replace")
+    return vouched_for(domain, (value for name, _, value in fields if name == b"authentication-results"), authserv_ids)

@@ -1,0 +1,1 @@
+"""What is known of a sender, apart from what their message says."""

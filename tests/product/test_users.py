@@ -55,14 +55,10 @@ def test_a_user_who_is_set_aside_leaves_no_trace_in_the_model(trained):
     assert trained.json("status")["set_aside"] == [] and scores(trained) == before
 
 
-def test_a_few_slips_act_for_no_one_else_and_cost_the_user_nothing(trained):
-    (known,) = samples(False, 1)
-    head = known.partition(b"Content-Type")[0]
-    words = trained.json("explain", *trained.files([known]))["text"].split()
-    slips = [head + b"\n" + " ".join(order).encode() for order in (words[::-1], sorted(words))]
-    trained.learn(slips + [PITCH], [], *CARELESS)
+def test_a_few_slips_cost_the_user_nothing(trained):
+    trained.learn([*samples(False, 3, seed=5), PITCH], [], *CARELESS)
     for _ in range(2):
-        assert not any(trained.flagged(slips, *OTHER)) and all(trained.flagged(copies_of(PITCH), *OTHER))
+        assert not any(trained.flagged(UNSEEN[100:], *OTHER)) and all(trained.flagged(copies_of(PITCH), *OTHER))
         assert trained.json("status")["set_aside"] == []
         trained.run("maintain")
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -26,6 +27,7 @@ from knn_milter.model.margin import voted
 from knn_milter.model.reports import Reports, followed_claims, within_limit
 from knn_milter.model.scale import at_least, at_most, to_margin, to_score, to_vote
 from knn_milter.model.standing import OBVIOUS, Plain
+from knn_milter.model.stretches import worst_margin
 from knn_milter.model.weights import AXES, WIDTH
 from knn_milter.parallel import bounded_batches
 from knn_milter.reporters import STRIKE
@@ -47,6 +49,7 @@ class Evidence:
     axes: Floats
     prior: float  # the blend of the axes
     margin: float  # that and the neighbours' vote
+    worst: float  # the margin of the text's worst stretch
     familiar: float  # the share of the text's 4-grams that examples hold
     distances: Integers  # to the neighbours, squared
     rows: Integers
@@ -97,9 +100,14 @@ class Classifier:
             for row, (content, rules, (prior, familiar)) in enumerate(placed):
                 message, distances, rows = messages[row], all_distances[row], all_rows[row]
                 margin = voted(paper, prior, distances, rows, labels)
+                worst = -math.inf
+                if self.generation.trained and not paper:
+                    worst = worst_margin(self.generation.table, content, axes[row], prior, self.generation.threshold)
                 likeness = self.reports.likeness(message, content)
                 weighed.append(
-                    Evidence(message, content, rules, axes[row], prior, margin, familiar, distances, rows, likeness)
+                    Evidence(
+                        message, content, rules, axes[row], prior, margin, worst, familiar, distances, rows, likeness
+                    )
                 )
             return weighed
 
@@ -131,6 +139,8 @@ class Classifier:
         elif evidence.familiar < generation.unfamiliar and _PLAINLY_HAM < margin < threshold + _OVERWHELMING:
             margin, doubt, reason = at_most(margin, threshold), _PLAINLY_HAM, "unfamiliar"
 
+        if generation.trained and margin < threshold <= evidence.worst:
+            margin, reason = evidence.worst, "stretch"
         if report := self.followed_report(evidence, user):
             if report.spam and margin < threshold:
                 margin, reason = at_least(margin, threshold), "near-copy"

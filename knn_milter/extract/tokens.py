@@ -14,6 +14,7 @@ HEADER_TOKENS, BODY_TOKENS, HEADER_GRAMS, TEXT_GRAMS, RULES = range(FAMILIES)
 BITS = 18  # of a hash; each family has its own rows
 GRAM_BYTES = 2000
 WORD_BYTES = 4000
+SUBJECT_BYTES, MARKUP_BYTES, NAME_BYTES = 500, 2000, 500
 _VALUE_BYTES = 200  # of one header: beyond that, values are mostly signatures and lists of ids
 _HEADER_TOKENS = 4000
 _LINK_TOKENS = 1000
@@ -29,7 +30,7 @@ WORD, MARKUP, FILE_NAME, HOST, PATH = (np.uint64(tag) for tag in range(5))
 # A byte as it counts in a word, or 0 if it ends one; and as it counts in a 4-gram.
 IN_WORD = literal(bytes(c if c > 127 or chr(c).isalnum() or c in b"$'" else 0 for c in range(256)).lower())
 _IN_GRAM = literal(bytes.maketrans(b"123456789", b"0" * 9))
-_IN_TEXT_GRAM = literal(_IN_GRAM.tobytes().lower())
+IN_TEXT_GRAM = literal(_IN_GRAM.tobytes().lower())
 
 
 @helper
@@ -61,7 +62,7 @@ def words(text: Bytes, at: int, end: int, tag: np.uint64, family: int, out: Ids,
 
 
 @helper
-def _grams(text: Bytes, at: int, end: int, table: Bytes, family: int, out: Ids, size: int) -> int:
+def four_grams(text: Bytes, at: int, end: int, table: Bytes, family: int, out: Ids, size: int) -> int:
     window, grams = np.uint32(0), out[size : size + max(min(end - at, GRAM_BYTES - size), 0)]
     for i in range(len(grams)):
         grams[i] = window = np.uint32(window << 8 | table[text[np.uint64(at + i)]])
@@ -104,13 +105,13 @@ def _header_features(head: Bytes, out: Ids, grams: Ids) -> tuple[int, int]:
                 value += 1
             start = value
         size = words(head, value, end, name, HEADER_TOKENS, out, size)
-        count = _grams(head, start, end, _IN_GRAM, HEADER_GRAMS, grams, count)
+        count = four_grams(head, start, end, _IN_GRAM, HEADER_GRAMS, grams, count)
         previous, at = name, at + 1
     return size, count
 
 
 @helper
-def _link_features(links: Bytes, out: Ids, size: int) -> int:
+def link_features(links: Bytes, out: Ids, size: int) -> int:
     """Each suffix of each link's host, and the shape of its path."""
     at, limit = 0, size + _LINK_TOKENS
     while at < len(links) and size < limit:
@@ -157,15 +158,15 @@ def hash_features(
     bounds[0] = 0
     bounds[1] = distinct(tokens[:size], seen, out, 0)
 
-    first = words(subject, 0, min(len(subject), 500), WORD, BODY_TOKENS, tokens, 0)
+    first = words(subject, 0, min(len(subject), SUBJECT_BYTES), WORD, BODY_TOKENS, tokens, 0)
     last = words(text, 0, min(len(text), WORD_BYTES), WORD, BODY_TOKENS, tokens, first)
-    size = words(markup, 0, min(len(markup), 2000), MARKUP, BODY_TOKENS, tokens, last)
-    size = words(attachments, 0, min(len(attachments), 500), FILE_NAME, BODY_TOKENS, tokens, size)
-    size = _link_features(links, tokens, size)
+    size = words(markup, 0, min(len(markup), MARKUP_BYTES), MARKUP, BODY_TOKENS, tokens, last)
+    size = words(attachments, 0, min(len(attachments), NAME_BYTES), FILE_NAME, BODY_TOKENS, tokens, size)
+    size = link_features(links, tokens, size)
     bounds[2] = distinct(tokens[:size], seen, out, bounds[1])
     bounds[3] = distinct(grams[:count], seen, out, bounds[2])
 
-    count = _grams(subject, 0, min(len(subject), 500), _IN_TEXT_GRAM, TEXT_GRAMS, grams, 0)
-    count = _grams(text, 0, len(text), _IN_TEXT_GRAM, TEXT_GRAMS, grams, count)
+    count = four_grams(subject, 0, min(len(subject), SUBJECT_BYTES), IN_TEXT_GRAM, TEXT_GRAMS, grams, 0)
+    count = four_grams(text, 0, len(text), IN_TEXT_GRAM, TEXT_GRAMS, grams, count)
     bounds[4] = distinct(grams[:count], seen, out, bounds[3])
     return GRAM_BYTES + first, GRAM_BYTES + last

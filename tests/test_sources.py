@@ -1,7 +1,9 @@
 """Every way of keeping mail gives the messages that the plain files give."""
 
 import base64
+import bz2
 import gzip
+import lzma
 import mailbox
 import os
 import pickle
@@ -10,7 +12,10 @@ import subprocess
 import sys
 import tracemalloc
 
+import lz4.block
+import lz4.frame
 import pytest
+import zstandard
 
 from knn_milter.errors import UserError
 from knn_milter.extract.message import read_message
@@ -57,6 +62,19 @@ def save(tmp_path, monkeypatch):
     return save
 
 
+def dovecot_lz4(data, size=1 << 16):
+    blocks = (lz4.block.compress(data[at : at + size], store_size=False) for at in range(0, len(data), size))
+    return b"Dovecot-LZ4\r*\x9b\xc5" + size.to_bytes(4) + b"".join(len(block).to_bytes(4) + block for block in blocks)
+
+
+PACKERS = {
+    "gzip": gzip.compress,
+    "bz2": bz2.compress,
+    "xz": lambda data: lzma.compress(data, preset=0),
+    "zstd": zstandard.compress,
+    "lz4": lz4.frame.compress,
+    "dovecot-lz4": dovecot_lz4,
+}
 FORMS = {
     "plain": lambda data: data,
     "crlf": lambda data: data.replace(b"\n", b"\r\n"),
@@ -81,11 +99,107 @@ def test_a_message_file(save, form, start):
         b"From 1790000000000000000@xxx Mon Mar 02 10:00:00 +0000 2026\n",
         b"From MAILER-DAEMON\n",
         b"From \n",
+        b"From sender@example.org 2026-03-02T10:00:00+01:00\n",
+        b"From sender 2026-03-02 10:00:00\n",
+        b"From sender@example.org\n",
+        b"From sender\n",
+        b"From sender@example.org\tMon Mar  2 10:00:00 2026\n",
+        b"From\tsender@example.org\tMon Mar  2 10:00:00 2026\n",
+        "From sender@example.org Mo Mär  2 10:00:00 2026\n".encode(),
+        "From - lun. 2 févr. 2026 10:00\n".encode("latin-1"),
+        b"From sender at example.org 1772445600\n",
+        b"From A. Sender\n",
     ],
 )
 def test_mbox_variants(save, form, line):
     source = save("box", form(as_mbox(MAIL).replace(FROM_LINE, line)))
     assert found(source) == list(zip(["box:1", "box:2", "box:3"], ids(MAIL), strict=True))
+
+
+@pytest.mark.parametrize("line", [b"From sender 2026-03-02 10:00:00\n", b"From\tsender\n"])
+def test_an_unusual_from_line_is_found_wherever_a_chunk_ends(save, monkeypatch, line):
+    monkeypatch.setattr(mbox, "CHUNK_BYTES", 128 << 10)
+    padding = b"X-Seal: a\n" + (b"\t" + b"b" * 900 + b"\n") * 30
+    messages = [padding + mail(n, b"text\n" * 9000 * n) for n in range(12)]
+    box = as_mbox(messages).replace(FROM_LINE, line)
+    assert found_ids(save("box", box)) == found_ids(save("box.gz", gzip.compress(box))) == ids(messages)
+
+
+@pytest.mark.parametrize(
+    "prose",
+    [
+        b"From 10:00 to 12:00\nDate: Monday\nSubject: the budget\n",
+        b"From my inbox:\nFrom: ann@example.org\nSubject: lunch\n",
+        b"From ann@example.org\nnote: she agrees\n",
+        b"From Berlin\nhttps://example.org/\n",
+    ],
+)
+def test_prose_is_no_separator(save, prose):
+    raw = mail(0, b"Hello.\n\n" + prose)
+    assert found(save("one", FROM_LINE + raw)) == [("one", *ids([raw]))]
+
+
+FOLDER_DATA = (
+    b"From: Mail System Internal Data <MAILER-DAEMON@example.org>\n"
+    b"Subject: DON'T DELETE THIS MESSAGE -- FOLDER INTERNAL DATA\nX-IMAP: 1772445600 0000000003\n\nText.\n"
+)
+DELETED = [
+    b"X-Mozilla-Status: 0009\n",
+    b"X-Mozilla-Status: 0001\nX-Mozilla-Status2: 00200000\n",
+    b"X-Status: AD\n",
+    b"x-status:   D \n",
+    b"X-Evolution: 0000002a-0012\n",
+]
+KEPT = [
+    b"X-Mozilla-Status: 0001\nX-Mozilla-Status2: 10000000\nX-Mozilla-Status: 0008\n",
+    b"X-Status: AF\n",
+    b"X-Status: Delivered\n",
+    b"X-Evolution: 00000002-0010\n",
+    b"X-IMAPbase: 1772445600 0000000003\n",
+]
+
+
+@pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
+@pytest.mark.parametrize("lines", [1, 12_000], ids=["small", "large"])
+def test_an_mbox_is_read_without_what_no_client_shows(save, form, lines):
+    body = b"X-Status: D\n" * lines
+    deleted, kept = ([mail(n, body, marks) for n, marks in enumerate(each)] for each in (DELETED, KEPT))
+    source = save("box", form(as_mbox([FOLDER_DATA, *deleted, *kept])))
+    assert found(source) == [(f"box:{n}", id) for n, id in enumerate(ids(kept), 7)]
+
+
+@pytest.mark.parametrize("lines", [1, 300_000], ids=["small", "large"])
+def test_an_mbox_of_one_removed_message_is_empty_but_marks_hide_no_message_file(save, lines):
+    deleted = mail(0, b"text\n" * lines, DELETED[0])
+    assert found(save("f/Empty", as_mbox([FOLDER_DATA]))) == []
+    with pytest.raises(UserError, match="marked as deleted"):
+        found(save("f/Inbox", as_mbox([deleted])))
+    assert found("f") == []
+    assert found_ids(save("one.eml", FROM_LINE + deleted), save("bare", deleted)) == ids([deleted] * 2)
+
+
+@pytest.mark.parametrize("pack", PACKERS.values(), ids=PACKERS)
+def test_compressed_files_are_read_whole_or_refused(save, pack):
+    box = as_mbox([mail(n, random.Random(n).randbytes(200_000).hex().encode() + b"\n") for n in range(4)])
+    wanted, packed = found_ids(save("plain", box)), pack(box)
+    assert found_ids(save("box", packed)) == wanted
+    assert found_ids(save("M/cur/1:2,S", pack(MAIL[2])) and "M") == ids(MAIL[2:])
+    if pack is not dovecot_lz4:
+        assert found_ids(save("appended", packed + packed)) == wanted * 2
+    for damaged in (packed[:-9], packed[: len(packed) // 2], packed[:16] + b"\xff" * 5000):
+        with pytest.raises(UserError, match="its compressed data is damaged"):
+            found(save("bad", damaged))
+
+
+@pytest.mark.parametrize("pack", PACKERS.values(), ids=PACKERS)
+def test_a_small_file_that_unpacks_to_a_huge_one_needs_little_memory(save, pack):
+    save("huge", pack(mail(0, b"x" * 40_000_000)))
+    tracemalloc.start()
+    try:
+        assert len(found("huge")) == 1
+        assert tracemalloc.get_traced_memory()[1] < 24 << 20
+    finally:
+        tracemalloc.stop()
 
 
 def test_an_mbox_from_the_standard_library(save):
@@ -153,8 +267,23 @@ def test_maildir_plus_plus(save, capsys):
     for name in (*wanted, *unwanted, *discarded, "M/.Lists.Python/tmp/10"):
         save(name, mail(0))
     assert [name for name, _ in found("M")] == wanted
-    assert "leaving out M/.Junk" in capsys.readouterr().err
+    assert "leaving out 3 folders: M/.INBOX.Junk E-mail, M/.Junk, M/.Trash.Old" in capsys.readouterr().err
     assert [name for name, _ in found("M/.Junk/", "M/cur")] == ["M/.Junk/cur/7", "M/cur/1:2,S"]
+
+
+def test_only_a_message_picked_by_itself_counts_as_named(save):
+    large = FROM_LINE + mail(0, b"text\n" * 300_000)
+    for source, data, wanted in [
+        ("one", MAIL[0], [True]),
+        ("lone", FROM_LINE + MAIL[0], [True]),
+        ("large", large, [True]),
+        ("packed.eml.zst", zstandard.compress(large), [True]),
+        ("box", as_mbox(MAIL[:2]), [False, False]),
+        ("large-box", large * 2, [False, False]),
+        ("rest", as_mbox([FOLDER_DATA, MAIL[0]]), [False]),
+    ]:
+        assert [each.is_named for item in find([save(source, data)]) for each in read(item)] == wanted
+    assert not any(each.is_named for item in find(["."]) for each in read(item))
 
 
 def test_a_folder_is_read_in_order_with_all_below_it(save):
@@ -170,8 +299,17 @@ def test_a_folder_is_read_in_order_with_all_below_it(save):
 
 @pytest.mark.parametrize(
     "data, count",
-    [(MAIL[0], 1), (gzip.compress(MAIL[0]), 1), (as_mbox(MAIL), 3), (as_mbox([mail(0, b"x\n" * 400_000)] * 4), 4)],
-    ids=["message", "gzip", "mbox", "large"],
+    [
+        (MAIL[0], 1),
+        (gzip.compress(MAIL[0]), 1),
+        (zstandard.compress(as_mbox(MAIL)), 3),
+        (dovecot_lz4(mail(0, random.Random(0).randbytes(1 << 20).hex().encode())), 1),
+        (as_mbox(MAIL), 3),
+        (as_mbox([mail(0, b"x\n" * 400_000)] * 4), 4),
+        (FROM_LINE + mail(0, headers=DELETED[0]), 1),
+        (FROM_LINE + FOLDER_DATA, 1),
+    ],
+    ids=["message", "gzip", "zstd", "large-lz4", "mbox", "large", "forged-deleted", "forged-folder-data"],
 )
 def test_standard_input_can_be_read_by_another_process(data, count):
     program = """
@@ -179,7 +317,7 @@ import multiprocessing, sys
 from knn_milter.sources import find, read
 def count(item): return len(list(read(item)))
 with multiprocessing.get_context("fork").Pool(1) as pool:
-    print(sum(pool.map(count, find(["-"]))), "numpy" in sys.modules)
+    print(sum(pool.map(count, find(["-"]))), bool({"numpy", "imapclient"} & set(sys.modules)))
 """
     done = subprocess.run([sys.executable, "-c", program], input=data, capture_output=True, check=True)
     assert done.stdout.decode().split() == [str(count), "False"]
@@ -193,6 +331,8 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
         (b"%PDF-1.7\n\0\0", "bad is not mail"),
         (b"Just some notes.\n", "bad is not mail"),
         (gzip.compress(mail(0))[:-12], "cannot read bad: its compressed data is damaged"),
+        (b"\1\1\1\1\n" + mail(0) + b"\1\1\1\1\n", "bad is a kind of mailbox that cannot be read"),
+        (as_mbox(MAIL).replace(b"\n", b"\r"), "bad is a kind of mailbox that cannot be read"),
         (b"\x1f\x8b nonsense", "cannot read bad"),
         (None, "cannot read bad: No such file"),
     ],

@@ -3,7 +3,9 @@
 `find` and `read_index` list small, picklable items, so that other processes can `read` them.
 """
 
-from knn_milter.sources.finding import Item, find, read_index
+from knn_milter.sources.coverage import Coverage
+from knn_milter.sources.finding import find, read_index
+from knn_milter.sources.items import Item
 from knn_milter.sources.reading import Mail, read
 
-__all__ = ["Item", "Mail", "find", "read", "read_index"]
+__all__ = ["Coverage", "Item", "Mail", "find", "read", "read_index"]

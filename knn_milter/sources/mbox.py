@@ -6,12 +6,33 @@ from collections.abc import Iterator
 # No test of a line sees further ahead than this, so it bounds memory. Every chunk but the last is at least as long.
 CHUNK_BYTES = 1 << 20
 
-_START = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]*+From (?![ \t]*:)")
-# Prose can start with "From " too. A separator has a sender and a date, or a placeholder, and a header follows it.
+_SEPARATOR_BYTES = 48 << 10  # with the header that shows it to be one
+
+_START = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]*+From[ \t](?![ \t]*:)")
+
+# Prose can start with "From " too. The less a line looks like a separator, the more of a header must follow it.
+_NAME = rb"[\w.-]{1,100}[ \t]?:(?!//)"
+_LINE_END = rb"\r?\n(?:>From [^\n]{0,400}\n)?"
+_SOME_FIELDS = rb"(?=%b)(?:(?:%b|[ \t])[^\n]{0,1000}+\n){0,40}?" % (_NAME, _NAME)
+_WITH_USUAL_DATE = rb"[^\n]{0,300}[ \t](?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? [\w ]{5,13}\d:\d\d[^\n]{0,80}"
+_PLACEHOLDER = rb"(?:-|MAILER-DAEMON)? ?"
+_ADDRESS_OR_ONE_WORD = rb"[ \t]{0,9}(?:[^\s@]{0,200}@[^\n]{0,200}|\S{0,200}[ \t]{0,9})"
+_WITH_ANY_DATE = rb"(?=[^\n]{0,300}\d:\d\d)(?=[^\n]{0,300}\d{4})[^\n]{0,400}+"
+_NO_INTRODUCTION = rb"[^\r\n]{0,400}+(?<!:)"
+_MAIL_FIELD = rb"(?i:from|to|subject|date|message-id|received|return-path|delivered-to):"
+_TRANSPORT_FIELD = rb"(?i:message-id|received|return-path|delivered-to):|(?i:from):[^\n]{0,300}@"
 _SEPARATOR = re.compile(
-    rb"\nFrom (?:[^\n]{0,300} (?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? [\w ]{5,13}\d:\d\d[^\n]{0,80}"
-    rb"|(?:-|MAILER-DAEMON)? ?\r?)\n(?:>From [^\n]{0,400}\n)?[\w.-]{1,100}[ \t]?:(?!//)"
+    rb"\nFrom[ \t](?![ \t]{0,20}:)(?:%b)"
+    % b"|".join(
+        rb"(?>(?:%b)%b)(?:%b)" % (line, _LINE_END, header)
+        for line, header in (
+            (_WITH_USUAL_DATE + b"|" + _PLACEHOLDER, _NAME),
+            (_ADDRESS_OR_ONE_WORD + b"|" + _WITH_ANY_DATE, _SOME_FIELDS + _MAIL_FIELD),
+            (_NO_INTRODUCTION, _SOME_FIELDS + b"(?:%b)" % _TRANSPORT_FIELD),
+        )
+    )
 )
+_TAB_AFTER_FROM = re.compile(rb"\A((?:\xef\xbb\xbf)?[\r\n]*+From)\t")
 _HEADER_END = re.compile(rb"\n\r?\n")
 _LENGTH = re.compile(rb"\ncontent-length:[ \t]*(\d{1,9})\s", re.I)
 _BOUNDARY = re.compile(rb"boundary=\"?([^\"\r\n;]{1,200})", re.I)
@@ -30,6 +51,11 @@ def only_quotes_mail(data: bytes) -> bool:
     """Whether every later From line is older than the first, as in one message that quotes others."""
     first = _date(data, 0)
     return all(() < _date(data, found.start()) < first for found in _SEPARATOR.finditer(data))
+
+
+def with_usual_start(data: bytes) -> bytes:
+    """A message's reader knows a From line only by a space."""
+    return _TAB_AFTER_FROM.sub(rb"\1 ", data, 1) if _TAB_AFTER_FROM.match(data) else data
 
 
 def unescaped(piece: bytes) -> bytes:
@@ -56,8 +82,9 @@ def pieces(data: bytes, more: Iterator[bytes]) -> Iterator[tuple[int, bytes]]:
             yield number, data[at:]
             return
         else:
-            line = data.rfind(b"\n", len(data) - 4096, len(data) - 2048)  # a separator may have only begun
-            end = line if line >= 0 else len(data) - 2048
+            safe = len(data) - _SEPARATOR_BYTES  # after it, a separator may have only begun
+            line = data.rfind(b"\n", safe - 2048, safe)
+            end = line if line >= 0 else safe
             yield number, data[at:end]
             at, is_new = end, False
 

@@ -3,20 +3,21 @@
 import io
 import os
 import re
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from knn_milter.errors import UserError
 from knn_milter.extract.headers import address
 from knn_milter.extract.message import Collector, Message, read_message
-from knn_milter.sources import mbox
-from knn_milter.sources.finding import Item, chunks
+from knn_milter.sources import compression, marks, mbox
+from knn_milter.sources.items import Item, chunks
 
 _SMALL_BYTES = 120 << 10  # a larger buffer would cost a system call to allocate
-_MAIL = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:[\w.-]++[ \t]*+:|>?From )")
+_MAIL = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:[\w.-]++[ \t]*+:|>?From[ \t])")
 _MAIL_AFTER_JUNK = re.compile(rb"[^\0]{0,2000}?\n(?:Received|From|Subject|Message-ID):", re.I)
+# MMDF, Babyl, and an mbox whose lines end in CR alone. Each would pass for one message.
+_OTHER_MAILBOX = re.compile(rb"\x01{4}\r?\n|BABYL OPTIONS:|From [^\r\n]*+\r[^\n]*+\Z")
 
 
 class Mail(NamedTuple):
@@ -41,7 +42,7 @@ def read(item: Item, subject_tags: Sequence[str] = (), attached: bool = False) -
             yield Mail(name, collector.finish(), is_named=name == item.name and not (item.in_folder or item.span))
     except OSError as error:
         raise UserError(f"cannot read {item.name}: {error.strerror or error}") from None
-    except (EOFError, zlib.error) as error:
+    except compression.Damaged as error:
         raise UserError(f"cannot read {item.name}: its compressed data is damaged ({error})") from None
 
 
@@ -68,30 +69,27 @@ def _forwarded(item: Item, subject_tags: Sequence[str]) -> Iterator[Mail]:
 
 def _messages(item: Item) -> Iterator[tuple[str, Iterable[bytes]]]:
     if item.data is not None:
-        yield from _split(item, item.data, iter(()))
+        if compression.is_compressed(item.data):
+            yield from _split_compressed(item, item.data, io.BytesIO(item.data))
+        else:
+            yield from _split(item, item.data, iter(()))
         return
     descriptor = os.open(item.path, os.O_RDONLY)
     try:
         if item.span:
-            yield item.name, map(mbox.unescaped, _lines(descriptor, *item.span))
+            yield from _unless_removed(item.name, _lines(descriptor, *item.span), is_first=item.span[0] == 0)
             return
         data = os.read(descriptor, _SMALL_BYTES)
+        if compression.is_compressed(data):
+            with open(descriptor, "rb", closefd=False) as file:
+                file.seek(0)
+                yield from _split_compressed(item, data, file)
+            return
         if len(data) == _SMALL_BYTES:
             data += os.read(descriptor, mbox.CHUNK_BYTES - _SMALL_BYTES)
-        if data[:2] == b"\x1f\x8b":
-            os.lseek(descriptor, 0, os.SEEK_SET)
-            yield from _split(item, *_gunzipped(io.FileIO(descriptor, closefd=False)))
-        else:
-            yield from _split(item, data, chunks(descriptor))
+        yield from _split(item, data, chunks(descriptor))
     finally:
         os.close(descriptor)
-
-
-def _gunzipped(file: io.FileIO | io.BytesIO) -> tuple[bytes, Iterator[bytes]]:
-    import gzip
-
-    stream = gzip.GzipFile(fileobj=file, mode="rb")
-    return stream.read(mbox.CHUNK_BYTES), iter(lambda: stream.read(mbox.CHUNK_BYTES), b"")
 
 
 def _lines(descriptor: int, start: int, end: int) -> Iterator[bytes]:
@@ -103,22 +101,53 @@ def _lines(descriptor: int, start: int, end: int) -> Iterator[bytes]:
         yield piece
 
 
+def _split_compressed(item: Item, start: bytes, file: BinaryIO) -> Iterable[tuple[str, Iterable[bytes]]]:
+    unpacked = compression.unpacked(start, file, mbox.CHUNK_BYTES)
+    return _split(item, next(unpacked, b""), unpacked)
+
+
 def _split(item: Item, data: bytes, more: Iterator[bytes]) -> Iterable[tuple[str, Iterable[bytes]]]:
     """`data` is the first chunk, and all there is if it is short."""
-    if data is item.data and data[:2] == b"\x1f\x8b":
-        data, more = _gunzipped(io.BytesIO(data))
+    if item.form != "message" and _OTHER_MAILBOX.match(data):
+        raise UserError(f"{item.name} is a kind of mailbox that cannot be read; save it as an mbox or a Maildir")
     if not (_MAIL.match(data) or _MAIL_AFTER_JUNK.match(data)):
         raise UserError(f"{item.name} is " + ("not mail: it starts with no header" if data.strip() else "empty"))
     is_whole = len(data) < mbox.CHUNK_BYTES
-    if item.form == "message" or not mbox.starts_like_mbox(data):
+    if not mbox.starts_like_mbox(data):
         return [(item.name, (data,) if is_whole else chain((data,), more))]
-    if is_whole and item.form != "mbox":
-        alone = mbox.only_quotes_mail(data) if item.form == "listed" else not mbox.has_separator(data)
-        if alone or len(list(mbox.pieces(data, more))) == 1:
-            return [(item.name, (data,))]  # nothing shows that it was ever escaped
+    data = mbox.with_usual_start(data)
+    if item.form == "message":
+        return [(item.name, chain((data,), more))]
+    if item.form == "lone" or (is_whole and item.form != "mbox" and _is_alone(item, data)):
+        # Nothing shows that it was ever escaped.
+        return [] if _is_removed_and_alone(item, data) else [(item.name, chain((data,), more))]
     return _numbered(item.name, mbox.pieces(data, more))
+
+
+def _is_alone(item: Item, whole: bytes) -> bool:
+    if mbox.only_quotes_mail(whole) if item.form == "listed" else not mbox.has_separator(whole):
+        return True
+    return len(list(mbox.pieces(whole, iter(())))) == 1
+
+
+def _is_removed_and_alone(item: Item, data: bytes) -> bool:
+    """A sender can write these marks too, and must not escape a verdict by them."""
+    if marks.is_folder_data(data):
+        return not item.is_piped
+    if item.is_piped or (item.form == "listed" and not item.in_folder) or not marks.is_deleted(data):
+        return False
+    if not item.in_folder:
+        raise UserError(f"{item.name} holds only a message that is marked as deleted; pipe it in to read it")
+    return True
 
 
 def _numbered(name: str, pieces: Iterator[tuple[int, bytes]]) -> Iterator[tuple[str, Iterable[bytes]]]:
     for number, group in groupby(pieces, key=lambda pair: pair[0]):
-        yield f"{name}:{number}", (mbox.unescaped(piece) for _, piece in group)
+        yield from _unless_removed(f"{name}:{number}", (piece for _, piece in group), is_first=number == 1)
+
+
+def _unless_removed(name: str, pieces: Iterator[bytes], is_first: bool) -> Iterator[tuple[str, Iterable[bytes]]]:
+    """One message of an mbox."""
+    start = next(pieces, b"")
+    if not (marks.is_deleted(start) or (is_first and marks.is_folder_data(start))):
+        yield name, map(mbox.unescaped, chain((mbox.with_usual_start(start),), pieces))

@@ -15,10 +15,13 @@ from knn_milter.lessons import Chosen, Lesson
 from knn_milter.reporters import user_name
 from knn_milter.store import Store
 
+JUNK_IN_HELP = "learn the Junk folders below these as spam, whatever they are called"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--spam", nargs="*", action="extend", metavar="SOURCE", help=SOURCE_HELP)
     parser.add_argument("--ham", nargs="*", action="extend", metavar="SOURCE", help="likewise")
+    parser.add_argument("--junk-in", nargs="+", action="extend", default=[], metavar="FOLDER", help=JUNK_IN_HELP)
     parser.add_argument("sources", nargs="*", metavar="SOURCE", help="more for --spam or --ham, if only one is given")
     add_index(parser)
     add_user(parser, "whose reports these are (default: the administrator's)")
@@ -30,10 +33,15 @@ def run(args: argparse.Namespace, config: Config) -> int:
     labelled = {spam: names for spam, names in ((True, args.spam), (False, args.ham)) if names is not None}
     if args.sources and len(labelled) != 1:
         raise UserError(f"say whether {args.sources[0]} is spam or ham: put it right after --spam or --ham")
-    if not (labelled or args.index) or not all(names + args.sources for names in labelled.values()):
+    if not (labelled or args.index or args.junk_in) or not all(names + args.sources for names in labelled.values()):
         raise UserError("nothing to learn: give --spam SOURCE, --ham SOURCE or --index FILE (- is standard input)")
-    named = [(item, spam) for spam, names in labelled.items() for item in sources.find(names + args.sources)]
-    listed = sources.read_index(args.index) if args.index else []
+    coverage = sources.Coverage()
+    named = [(item, True) for item in sources.find(args.junk_in, "junk", coverage)]
+    for is_spam, names in labelled.items():
+        named += [
+            (item, is_spam) for item in sources.find(names + args.sources, "spam" if is_spam else "ham", coverage)
+        ]
+    listed = sources.read_index(args.index, coverage) if args.index else []
     exported = read_claims(Path(args.index)) if args.index else {}
     reader = Reader(config, args.attached)
 
@@ -55,6 +63,8 @@ def run(args: argparse.Namespace, config: Config) -> int:
         tally = teach(config, store, itertools.chain(of_arguments, lessons(listed, Chosen.LISTED)))
         spam, ham = store.counts()
     if not args.quiet:
+        for line in coverage.lines():
+            print(line)
         print(f"{tally.added} added, {tally.flipped} flipped, {tally.unchanged} already known: {spam} spam, {ham} ham")
         if tally.outranked:
             cure = "" if args.user else " To overrule that, name their files on the command line."

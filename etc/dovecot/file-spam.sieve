@@ -1,7 +1,7 @@
 # Runs at delivery, before the user's own script.
-require ["fileinto", "mailbox"];
+require ["fileinto", "mailbox", "special-use"];
 
 if header :is "X-Spam-Flag" "YES" {
-    fileinto :create "Junk";
+    fileinto :specialuse "\\Junk" :create "Junk";
     stop;
 }

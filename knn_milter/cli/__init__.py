@@ -33,6 +33,7 @@ COMMANDS = {
     "report": "write an HTML page on the filter's work",
     "export": "write the examples out, for `learn --index` to read back",
     "imap": "learn from an IMAP account's folders",
+    "dovecot": "queue and learn the reports that Dovecot hands over",
     "config": "validate the settings and print those in force",
 }
 

@@ -1,9 +1,12 @@
 """A private Dovecot with IMAP, LMTP and Pigeonhole."""
 
 import imaplib
+import os
+import re
 import shlex
 import ssl
 import subprocess
+import time
 from pathlib import Path
 
 from tests.servers.packages import library_path, unpacked
@@ -13,6 +16,7 @@ from tests.servers.view import with_private_view
 
 SHIPPED = Path(__file__).resolve().parents[2] / "etc/dovecot"
 USER, PASSWORD = "user@example.com", 'pass "wörd\\'
+OTHER_USER, BARE_USER = "other@example.com", "ann"
 VMAIL = 5000  # the mail user needs no account
 SERVICE_USER, REPORT_GROUP = "mail", "news"  # they stand in for knn-milter and knn-report
 
@@ -99,19 +103,19 @@ userdb static {{
 class Dovecot(Server):
     """USER can log in over TLS on `port` or STARTTLS on `starttls_port`. `certificate` is for 127.0.0.1 only.
 
-    With `learn_config`, the path of a knn-milter config file, the files of etc/dovecot/ are in force.
+    With `learn_config`, the path of a knn-milter config file, the files of `shipped` are in force.
     `settings` are further lines of dovecot.conf.
     """
 
-    def __init__(self, learn_config: Path | None = None, settings: str = "") -> None:
-        self.learn_config, self.settings = learn_config, settings
+    def __init__(self, learn_config: Path | None = None, settings: str = "", shipped: Path = SHIPPED) -> None:
+        self.learn_config, self.settings, self.shipped = learn_config, settings, shipped
 
     def start(self) -> None:
         root = unpacked("dovecot")
         # Dovecot finds its own programs by paths that are compiled in.
         self._view = with_private_view(self.make_folder("view"), overlay=root / "usr")
         self._environment = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "LD_LIBRARY_PATH": library_path(root)}
-        version = self._run("dovecot", "--version")[:3]
+        self.version = version = self._run("dovecot", "--version")[:3]
         self.port, self.starttls_port, self.lmtp_port = free_port(), free_port(), free_port()
         self.certificate = self.folder / "certificate.pem"
         self._run(
@@ -119,7 +123,7 @@ class Dovecot(Server):
             *("-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"),
             *("-keyout", self.folder / "key.pem", "-out", self.certificate),
         )
-        self.write("users", f"{USER}:{{PLAIN}}{PASSWORD}\n")
+        self.write("users", "".join(f"{name}:{{PLAIN}}{PASSWORD}\n" for name in (USER, OTHER_USER, BARE_USER)))
         self.make_folder("mail", VMAIL)
         user = "%u" if version == "2.3" else "%{user}"
         text = VERSIONS[version].format(**vars(self), vmail=VMAIL, user=user)
@@ -128,12 +132,16 @@ class Dovecot(Server):
         config = self.write("dovecot.conf", f"{text}{self.settings}\n")
         for script in self.folder.glob("shipped/*.sieve"):
             self._run("sievec", "-c", config, script)
-        self.spawn([*self._view, "dovecot", "-F", "-c", config], self.port, env=self._environment)
+        self.resume()
 
-    def login(self) -> imaplib.IMAP4:
+    def resume(self) -> None:
+        """Start again after `stop`, with the mail that it had."""
+        self.spawn([*self._view, "dovecot", "-F", "-c", self.folder / "dovecot.conf"], self.port, env=self._environment)
+
+    def login(self, user: str = USER) -> imaplib.IMAP4:
         context = ssl.create_default_context(cafile=self.certificate)
         imap = imaplib.IMAP4_SSL("127.0.0.1", self.port, ssl_context=context, timeout=180)
-        imap.authenticate("PLAIN", lambda _: f"\0{USER}\0{PASSWORD}".encode())
+        imap.authenticate("PLAIN", lambda _: f"\0{user}\0{PASSWORD}".encode())
         return imap
 
     def append(self, folder: str, raw: bytes, flags: str | None = None, arrived: float | None = None) -> None:
@@ -157,13 +165,30 @@ class Dovecot(Server):
             _ok(imap.select(folder))
             _ok(imap.uid(command, str(uid), *arguments))
 
+    def errors(self) -> list[str]:
+        """Without those of a connection that took Sieve over 5 ms, which it then tries again."""
+        lines = [line for line in self.log().splitlines() if re.search("Error|Fatal|Panic", line)]
+        return [line for line in lines if not re.search("(?i)connect.* timed? ?out|execute action: failed", line)]
+
+    def fill(self, folder: str, messages: list[bytes]) -> list[Path]:
+        """Put mail straight into USER's Maildir, as if it had been delivered."""
+        with self.login() as imap:
+            _ok(imap.select(folder))
+        place = self.folder / "mail" / USER / "Maildir" / ("" if folder == "INBOX" else f".{folder}") / "new"
+        paths = [place / f"{time.time_ns()}.{number:05}" for number in range(len(messages))]
+        for path, raw in zip(paths, messages, strict=True):
+            path.write_bytes(raw)
+            os.chown(path, VMAIL, VMAIL)
+        return paths
+
     def _copy_shipped(self) -> Path:
         folder = self.make_folder("shipped")
-        for path in SHIPPED.iterdir():
+        for path in self.shipped.iterdir():
             text = path.read_text().replace("/etc/knn-milter/dovecot", str(folder))
             text = text.replace("/usr/local/bin/knn-milter", shlex.join([*COMMAND, "-c", str(self.learn_config)]))
             text = text.replace("user = knn-milter", f"user = {SERVICE_USER}").replace("knn-report", REPORT_GROUP)
             text = text.replace("/var/cache/knn-milter", str(self.make_folder("cache", SERVICE_USER)))
+            text = text.replace("/run/knn-milter", str(self.make_folder("memory", SERVICE_USER)))
             self.write(f"shipped/{path.name}", text, path.stat().st_mode | 0o444)
         return folder
 

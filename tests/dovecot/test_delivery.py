@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 
-from knn_milter.imap.account import FILED
 from tests.samples import samples
 from tests.servers.dovecot import SERVICE_USER, Dovecot
 from tests.servers.postfix import Postfix
@@ -40,7 +39,7 @@ def site(mounts):
             delivery = {"virtual_transport": f"lmtp:inet:127.0.0.1:{dovecot.lmtp_port}"}
             with Postfix(milter.socket, settings=delivery) as postfix:
                 yield Site(milter, postfix, dovecot)
-            assert "Error" not in dovecot.log()
+            assert not dovecot.errors()
 
 
 class Site:
@@ -56,6 +55,7 @@ class Site:
         return place
 
     def examples(self):
+        wait_for(lambda: not any(self.milter.state_dir.glob("reports/*.report")), "the queue to empty")
         counts = json.loads(self.milter.run("status", "--json").stdout)["examples"]
         return counts["spam"], counts["ham"]
 
@@ -84,11 +84,8 @@ def test_spam_is_filed_and_neither_that_nor_deleting_it_is_a_report(site):
     assert site.examples() == before
 
 
-def test_saving_into_junk_is_a_report_unless_the_imap_command_filed_it(site):
+def test_filed_mail_that_is_saved_into_the_inbox_is_rescued(site):
     spam, ham = site.examples()
-    ours, theirs = samples(True, 2, seed=2)
-    site.dovecot.append("INBOX", ours, f"({FILED})")
-    site.dovecot.act("INBOX", "MOVE", "*", "Junk")
-    assert site.examples() == (spam, ham)
-    site.dovecot.append("Junk", theirs)
-    assert site.examples() == (spam + 1, ham)
+    folder, uid = site.deliver(samples(True, 1, seed=2)[0])
+    site.dovecot.append("INBOX", site.dovecot.messages(folder)[uid][0])
+    assert site.examples() == (spam, ham + 1)

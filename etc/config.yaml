@@ -163,9 +163,9 @@ imap:
   address: ""
   # The folder of ham and new mail.
   inbox: "INBOX"
-  # The folder of spam. Empty: the one that the server marks as Junk.
+  # The folder of spam. Empty: the one that is marked, or else named, as Junk.
   junk: ""
-  # Mail that nobody moved counts once it is read and this old.
+  # Mail that nobody moved counts once it was read this long ago.
   review_days: 1.0
   # Only this many of each folder's latest messages are looked at.
   max_messages: 10000

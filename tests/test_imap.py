@@ -70,7 +70,8 @@ def test_learns_only_what_a_person_has_reviewed_and_changes_nothing(dovecot, use
     assert (dovecot.messages("INBOX"), dovecot.messages("Junk")) == before
 
     dovecot.act("INBOX", "STORE", 3, "+FLAGS", SEEN)
-    assert user.visit() == (2, 3)
+    assert user.visit() == (2, 2)  # old, but opened only now, and perhaps about to be deleted
+    assert user.visit(review_days=0) == (2, 4)
 
 
 def test_a_move_counts_at_once_in_both_directions(dovecot, user):
@@ -114,6 +115,135 @@ def test_rescued_mail_is_learned_and_stays_in_the_inbox(dovecot, user, visits_be
     dovecot.act("Junk", "MOVE", 1, "INBOX")
     assert user.visit("--move") == user.visit("--move") == (0, 1)
     assert not dovecot.messages("Junk")
+
+
+def delivered_again(raw):
+    return b"Received: from mx.example.net by mx.example.com; Tue, 3 Mar 2026 10:00:00 +0000\n" + raw
+
+
+RECEIVED_GTUBE = b"Received: from mx.example.net by mx.example.com; Mon, 2 Mar 2026 10:00:00 +0000\n" + GTUBE
+
+
+def expunge(dovecot, folder, uid):
+    dovecot.act(folder, "STORE", uid, "+FLAGS", "(\\Deleted)")
+    dovecot.act(folder, "EXPUNGE", uid)
+
+
+@pytest.mark.parametrize("visits_between", [0, 1])
+def test_a_rescue_by_append_and_expunge(dovecot, user, visits_between):
+    dovecot.append("INBOX", RECEIVED_GTUBE)
+    user.visit("--move")
+    dovecot.append("INBOX", RECEIVED_GTUBE)
+    for _ in range(visits_between):
+        assert user.visit("--move") == (0, 0)
+    expunge(dovecot, "Junk", 1)
+    assert user.visit("--move") == user.visit("--move") == (0, 1)
+    assert not dovecot.messages("Junk")
+
+
+def test_the_keyword_goes_with_a_rescue_so_that_a_later_report_counts(dovecot, user):
+    dovecot.append("INBOX", GTUBE)
+    user.visit("--move")
+    dovecot.act("Junk", "MOVE", 1, "Trash")
+    assert user.visit() == (0, 0)
+    dovecot.act("Trash", "MOVE", 1, "INBOX")
+    assert user.visit() == (0, 1)
+    assert dovecot.messages("INBOX") == {2: (GTUBE, set())}
+    dovecot.act("INBOX", "MOVE", 2, "Junk")
+    assert user.visit() == (1, 0)
+
+
+def test_deleting_and_sorting_teach_nothing(dovecot, user):
+    dovecot.append("Junk", MARK + SPAM[0])
+    dovecot.append("INBOX", HAM[0])
+    dovecot.append("INBOX", RECEIVED_GTUBE)
+    dovecot.append("INBOX", HAM[1], None, LONG_AGO)
+    assert user.visit("--move") == user.visit() == (0, 0)
+
+    # The user deletes one delivery, and another of the same message lands in the other folder.
+    dovecot.act("Junk", "MOVE", 1, "Trash")
+    dovecot.append("INBOX", delivered_again(SPAM[0]), SEEN, LONG_AGO)
+    dovecot.act("INBOX", "MOVE", 1, "Trash")
+    dovecot.append("Junk", MARK + delivered_again(HAM[0]))
+    # What we filed is deleted and put back, on a server without keywords.
+    dovecot.act("Junk", "STORE", 2, "FLAGS", "()")
+    dovecot.act("Junk", "MOVE", 2, "Trash")
+    # Old mail is opened, and deleted a visit later.
+    dovecot.act("INBOX", "STORE", 3, "+FLAGS", SEEN)
+    assert user.visit() == (0, 0)
+    dovecot.act("Trash", "MOVE", "*", "Junk")
+    dovecot.act("INBOX", "MOVE", 3, "Trash")
+    assert user.visit() == (0, 0)
+
+
+def test_emptying_junk_does_not_rescue_what_was_copied_into_it(dovecot, user):
+    dovecot.append("INBOX", SPAM[0])
+    user.visit()
+    dovecot.act("INBOX", "COPY", 1, "Junk")
+    assert user.visit() == (1, 0)
+    expunge(dovecot, "Junk", 1)
+    dovecot.act("INBOX", "STORE", 1, "+FLAGS", SEEN)
+    assert user.visit(review_days=0) == (1, 0)
+
+
+def test_a_server_that_answers_bad_to_the_keyword(dovecot, user, monkeypatch):
+    monkeypatch.setattr(account, "FILED", "\\NoSuchFlag")
+    with dovecot.login() as imap, pytest.raises(imap.error, match="BAD"):
+        imap.select("INBOX")
+        imap.uid("STORE", "1", "+FLAGS", f"({account.FILED})")
+    dovecot.append("INBOX", GTUBE)
+    assert user.visit("--move") == user.visit("--move") == (0, 0)
+    assert dovecot.messages("Junk") == {1: (GTUBE, set())}
+
+
+@pytest.mark.parametrize("failure", ["disconnect-immediately", "no-after"])
+def test_a_message_that_cannot_be_fetched_waits_and_holds_up_nothing(mounts, tmp_path, capfd, failure):
+    with Dovecot(settings=f"imap_fetch_failure = {failure}") as dovecot:
+        user = User(dovecot, tmp_path, capfd)
+        for folder, messages in (("Junk", SPAM[:5]), ("INBOX", [HAM[0], GTUBE])):
+            dovecot.fill(folder, messages)[len(messages) // 2 - 1].chmod(0)
+        first = user.run("imap", "--move")
+        assert "UID 2 in Junk" in first and "UID 1 in INBOX" in first
+        assert first.startswith("4 added, 0 flipped, 0 moves noticed, 1 moved to Junk")
+        for path in (dovecot.folder / "mail").rglob("[cn][ue][rw]/*"):
+            path.chmod(0o600)
+        assert user.run("imap") == "1 added, 0 flipped, 0 moves noticed\n"
+
+
+def test_junk_is_found_by_its_mark_or_its_name_and_is_never_trash(mounts, tmp_path, capfd):
+    unmarked = "namespace inbox {\n mailbox Junk {\n special_use =\n auto = no\n }\n"
+    marked = " mailbox Ablage {\n special_use = \\Trash\n }\n mailbox Sperre {\n special_use = \\Junk\n }\n}"
+    with Dovecot(settings=unmarked + marked) as dovecot:
+        user = User(dovecot, tmp_path, capfd)
+        steps = [("Projects.Spam", []), ("Ind&AOk-sirables", SPAM[:1]), ("Sperre", SPAM[1:2])]
+        for count, (folder, messages) in enumerate(steps):
+            with dovecot.login() as imap:
+                imap.create(folder)
+            dovecot.fill(folder, messages)
+            if messages:
+                assert user.visit() == (count, 0)
+            else:
+                assert "no Junk folder" in user.run("imap", status=2)
+        with dovecot.login() as imap:
+            imap.create("Ablage")
+        assert "holds deleted mail" in user.run("imap", status=2, junk="Ablage")
+        assert "teach it as ham" in user.run("imap", status=2, inbox="Trash")
+
+
+def test_the_memory_of_an_earlier_release_is_used(dovecot, user):
+    dovecot.append("INBOX", SPAM[0])
+    dovecot.append("Junk", MARK + HAM[0])
+    dovecot.append("Junk", MARK + SPAM[1])
+    user.visit()
+    [path] = (user.folder / "state").glob("imap-*.json")
+    folders = json.loads(path.read_text())[:2]
+    path.write_text(json.dumps([{key: value[:3] for key, value in folder.items()} for folder in folders]))
+    dovecot.act("INBOX", "MOVE", 1, "Junk")
+    dovecot.act("Junk", "MOVE", 1, "INBOX")
+    assert user.run("imap") == "2 added, 0 flipped, 2 moves noticed\n"
+    expunge(dovecot, "Junk", 2)
+    dovecot.append("INBOX", delivered_again(SPAM[1]))
+    assert user.visit() == (1, 1)
 
 
 def test_renumbered_folders_are_not_taken_for_moves(dovecot, user):

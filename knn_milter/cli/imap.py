@@ -2,6 +2,7 @@
 
 import argparse
 
+from knn_milter.cli.output import complain
 from knn_milter.config import Config
 
 
@@ -16,6 +17,8 @@ def run(args: argparse.Namespace, config: Config) -> int:
 
     with Store(config.state_dir) as store:
         outcome = visit(config, store, args.move)
+    for warning in outcome.warnings:
+        complain(warning)
     if not args.quiet:
         filed = f", {outcome.filed} moved to Junk" if args.move else ""
         print(f"{outcome.added} added, {outcome.flipped} flipped, {outcome.moves_noticed} moves noticed{filed}")

@@ -17,6 +17,6 @@ class Imap:
     password_file: Path | None = setting(None, "A file whose first line is the password.")
     address: str = setting("", "The account's address, as for `learn --user`. Empty: the login name.")
     inbox: str = setting("INBOX", "The folder of ham and new mail.")
-    junk: str = setting("", "The folder of spam. Empty: the one that the server marks as Junk.")
-    review_days: float = setting(1.0, "Mail that nobody moved counts once it is read and this old.", low=0)
+    junk: str = setting("", "The folder of spam. Empty: the one that is marked, or else named, as Junk.")
+    review_days: float = setting(1.0, "Mail that nobody moved counts once it was read this long ago.", low=0)
     max_messages: int = setting(10_000, "Only this many of each folder's latest messages are looked at.", low=1)

@@ -1,195 +1,188 @@
 """The few things that are done over IMAP. None of them deletes mail or marks it read."""
 
-import base64
 import contextlib
-import imaplib
-import re
-import ssl
 import time
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import NamedTuple, TypeVar
+
+from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
 
 from knn_milter.config.imap import Imap
 from knn_milter.errors import UserError
+from knn_milter.imap import connection, folders
 from knn_milter.parallel import batches, bounded_batches
 
-FILED = "$KnnFiled"  # the keyword on mail that we moved; etc/dovecot/report-spam.sieve tests it
-_TIMEOUT = 120
+T = TypeVar("T")
+
+FILED = "$KnnFiled"  # the keyword on mail that we moved; etc/dovecot/report.sieve tests it
 _FETCH_BYTES, _FETCH_MESSAGES = 4 << 20, 200
-_UID, _SIZE = re.compile(rb"[( ]UID (\d+)"), re.compile(rb"RFC822\.SIZE (\d+)")
-_LISTED = re.compile(rb'\(([^)]*)\) (?:"[^ ]+"|NIL) (.+)')
+_LISTED_MESSAGES = 2000  # at a time
+_MOST_FAILURES = 20  # messages in one visit; each may cost a few logins
+
+_Fields = dict[bytes, object]  # one message's part of a reply to FETCH
 
 
 class Entry(NamedTuple):
+    key: str  # "UIDVALIDITY/UID"; when the first changes, the UIDs mean other messages
     uid: int
     flags: frozenset[bytes]  # in lower case
     arrived: float
-    size: int
 
 
 class Listing(NamedTuple):
-    validity: str  # when it changes, the UIDs mean other messages
+    keys: set[str]  # of all that is there, even if the server would not describe it
     entries: list[Entry]
 
 
-class Account:
-    """Folders are named as the server spells them."""
+class _Withheld(Exception):
+    """The server did not give all of a message."""
 
-    def __init__(self, server: imaplib.IMAP4, settings: Imap) -> None:
-        self._server, self._settings = server, settings
-        self._validity: dict[str, str] = {}
-        self.inbox = _quoted(settings.inbox)
-        self.junk = _quoted(settings.junk) if settings.junk else self._find_junk()
-        if self.inbox.lower() == self.junk.lower():
-            raise UserError("imap.junk and imap.inbox name the same folder")
+
+class Account:
+    def __init__(self, settings: Imap) -> None:
+        self._settings, self._client = settings, connection.connect(settings)
+        self._validity: dict[str, int] = {}
+        self.inbox = self.junk = settings.inbox
+        self.failures: dict[tuple[str, str], str] = {}  # why, by the folder and key of a message that was withheld
+
+    def find_junk(self) -> None:
+        self.junk = folders.find_junk(self._client, self._settings)
+
+    def leave(self) -> None:
+        with contextlib.suppress(IMAPClientError, OSError):
+            self._client.logout()  # and never CLOSE, which expunges
+        connection.hang_up(self._client)
 
     def listing(self, folder: str) -> Listing:
         """The folder's latest messages, without those marked as deleted."""
-        count, entries = self._open(folder), []
-        latest = f"{max(1, count - self._settings.max_messages + 1)}:*"
-        for line in _ok(self._server.fetch(latest, "(UID FLAGS INTERNALDATE RFC822.SIZE)")) if count else ():
-            uid, size, date = (
-                _UID.search(line or b""),
-                _SIZE.search(line or b""),
-                imaplib.Internaldate2tuple(line or b""),
-            )
-            if uid and size and date:  # or else it is news of another client's change
-                flags = frozenset(flag.lower() for flag in imaplib.ParseFlags(line))
-                entries.append(Entry(int(uid[1]), flags, time.mktime(date), int(size[1])))
-        return Listing(self._validity[folder], [entry for entry in entries if b"\\deleted" not in entry.flags])
+        count, uids = self._open(folder), []
+        for places in batches(range(max(1, count - self._settings.max_messages + 1), count + 1), _LISTED_MESSAGES):
+            uids += self._client.search(f"{places[0]}:{'*' if places[-1] == count else places[-1]} UNDELETED")
+        entries = []
+        for some in batches(uids, _LISTED_MESSAGES):
+            for uid, fields in self._fetch(folder, some, ["FLAGS", "INTERNALDATE"]).items():
+                flags, date = fields.get(b"FLAGS"), fields.get(b"INTERNALDATE")
+                if isinstance(flags, tuple):
+                    lowered = frozenset(flag.lower() for flag in flags if isinstance(flag, bytes))
+                    arrived = date.timestamp() if isinstance(date, datetime) else time.time()
+                    entries.append(Entry(self._key(folder, uid), uid, lowered, arrived))
+        return Listing({self._key(folder, uid) for uid in uids}, entries)
 
-    def download(self, folder: str, entries: Iterable[Entry]) -> Iterator[tuple[Entry, Iterable[bytes]]]:
-        """Each message that is still there, in chunks."""
-        self._open(folder)
-        for some in bounded_batches(entries, lambda entry: entry.size, _FETCH_MESSAGES, _FETCH_BYTES):
-            batch = {entry.uid: entry for entry in some}
-            for uid, start in self._fetch(",".join(map(str, batch)), 0).items():
-                if uid in batch and start:
-                    yield batch[uid], self._chunks(uid, start)
+    def download(
+        self, folder: str, entries: Sequence[Entry], read: Callable[[Iterable[bytes]], T]
+    ) -> Iterator[tuple[Entry, T]]:
+        """Each message that can be had whole, as `read` makes it from its chunks. Others go into `failures`."""
+        if entries:
+            self._open(folder)
+        for listed in batches(entries, _LISTED_MESSAGES):
+            sizes = self._fetch(folder, [entry.uid for entry in listed], ["RFC822.SIZE"])
+            sized = [(entry, _size(sizes[entry.uid])) for entry in listed if entry.uid in sizes]
+            for some in bounded_batches(sized, lambda pair: pair[1], _FETCH_MESSAGES, _FETCH_BYTES):
+                replies = self._fetch(folder, [entry.uid for entry, _ in some], [_chunk_at(0)])
+                for entry, _ in some:
+                    if entry.uid in replies:  # or else it has gone
+                        try:
+                            yield entry, read(self._chunks(folder, entry.uid, replies[entry.uid]))
+                        except _Withheld:
+                            self.failures.setdefault((folder, entry.key), "the server sent none or only part of it")
 
     def move_to_junk(self, uids: list[int]) -> None:
-        if b"MOVE" not in _ok(self._server.capability())[-1].upper().split():
+        if not self._client.has_capability("MOVE"):
             raise UserError(
                 f"{self._settings.host} lacks IMAP's MOVE, and copying would mean deleting: leave out --move"
             )
         self._open(self.inbox, readonly=False)
+        takes_keywords = True  # asked only until it refuses, since some servers hang up after a few errors
         for some in batches(uids, _FETCH_MESSAGES):
-            batch = ",".join(map(str, some))
-            self._server.uid("STORE", batch, "+FLAGS.SILENT", f"({FILED})")  # a server may refuse keywords
-            _ok(self._server.uid("MOVE", batch, self.junk))
+            takes_keywords = takes_keywords and self._set_filed(some, True)
+            try:
+                self._client.move(some, self.junk)
+            except IMAPClientError:
+                if takes_keywords:
+                    self._set_filed(some, False)
+                raise
 
-    def _chunks(self, uid: int, chunk: bytes) -> Iterator[bytes]:
+    def clear_filed(self, uids: list[int]) -> None:
+        """Of messages in the inbox. With the keyword on, the user's own move to Junk would pass for ours."""
+        if uids:
+            with contextlib.suppress(UserError):  # the account may be read-only
+                self._open(self.inbox, readonly=False)
+                all(self._set_filed(some, False) for some in batches(uids, _FETCH_MESSAGES))
+
+    def _set_filed(self, uids: Sequence[int], is_on: bool) -> bool:
+        """False if the server refuses keywords. Exchange does so with BAD rather than NO."""
+        try:
+            (self._client.add_flags if is_on else self._client.remove_flags)(uids, [FILED], silent=True)
+        except IMAPClientError as error:
+            self._recover(error, self.inbox, readonly=False)
+            return False
+        return True
+
+    def _chunks(self, folder: str, uid: int, fields: _Fields) -> Iterator[bytes]:
         offset = 0
-        yield chunk
-        while len(chunk) == _FETCH_BYTES:
-            offset += _FETCH_BYTES
-            chunk = self._fetch(str(uid), offset).get(uid, b"")
+        while True:
+            chunk = fields.get(b"BODY[]<%d>" % offset, fields.get(b"BODY[]"))
+            if not isinstance(chunk, bytes) or not (chunk or offset):
+                raise _Withheld
             yield chunk
+            if len(chunk) != _FETCH_BYTES:
+                return
+            offset += _FETCH_BYTES
+            fields = self._fetch(folder, [uid], [_chunk_at(offset)]).get(uid, {})
 
-    def _fetch(self, uids: str, offset: int) -> dict[int, bytes]:
-        lines, found = _ok(self._server.uid("FETCH", uids, f"(BODY.PEEK[]<{offset}.{_FETCH_BYTES}>)")), {}
-        for line, after in zip(lines, lines[1:], strict=False):
-            if isinstance(line, tuple) and (uid := _UID.search(line[0]) or _UID.search(after)):
-                found[int(uid[1])] = line[1]
-        return found
+    def _fetch(self, folder: str, uids: Sequence[int], wanted: list[str]) -> dict[int, _Fields]:
+        """One damaged message fails the whole command, so look for it by halves."""
+        if len(self.failures) >= _MOST_FAILURES:
+            return {}
+        try:
+            return dict(self._client.fetch(uids, wanted))
+        except (IMAPClientError, OSError) as error:
+            self._recover(error, folder, readonly=True)
+            if len(uids) == 1:
+                self.failures[folder, self._key(folder, uids[0])] = connection.reason(error)
+                return {}
+        half = len(uids) // 2
+        return self._fetch(folder, uids[:half], wanted) | self._fetch(folder, uids[half:], wanted)
+
+    def _recover(self, error: Exception, folder: str, readonly: bool) -> None:
+        if isinstance(error, IMAPClientAbortError | OSError):  # Dovecot hangs up when it cannot read a message
+            connection.hang_up(self._client)
+            self._client = connection.connect(self._settings)
+        self._open(folder, readonly)  # this also drops what the failed command had sent
 
     def _open(self, folder: str, readonly: bool = True) -> int:
-        status, reply = self._server.select(folder, readonly)
-        if status != "OK":
-            raise UserError(f"cannot open the folder {folder}: {_text(reply[-1])}; check imap.inbox and imap.junk")
-        validity = _text(self._server.response("UIDVALIDITY")[1][-1])
+        """Returns the number of its messages."""
+        try:
+            status = self._client.select_folder(folder, readonly)
+        except IMAPClientError as error:
+            cure = "check imap.inbox and imap.junk"
+            raise UserError(f"cannot open the folder {folder}: {connection.reason(error)}; {cure}") from None
+        validity = status.get(b"UIDVALIDITY", 0)
         if self._validity.setdefault(folder, validity) != validity:
             raise UserError(f"the server renumbered {folder} just now; run the command again")
-        return int(reply[-1] or 0)
+        return int(status.get(b"EXISTS", 0))
 
-    def _find_junk(self) -> str:
-        lines = [line for line in _ok(self._server.list()) if isinstance(line, bytes)]
-        folders = [(found[1].lower().split(), _text(found[2])) for found in map(_LISTED.match, lines) if found]
-        marked = [name for flags, name in folders if b"\\junk" in flags]
-        named = [name for _, name in folders if re.fullmatch(r'"?(?:inbox.)?(?:junk|spam)"?', name, re.I)]
-        if not marked + named:
-            raise UserError(f"{self._settings.host} shows no Junk folder: set imap.junk")
-        name = (marked + named)[0]
-        return name if name[0] == '"' else f'"{name}"'
+    def _key(self, folder: str, uid: int) -> str:
+        return f"{self._validity[folder]}/{uid}"
+
+
+def _chunk_at(offset: int) -> str:
+    return f"BODY.PEEK[]<{offset}.{_FETCH_BYTES}>"
+
+
+def _size(fields: _Fields) -> int:
+    size = fields.get(b"RFC822.SIZE")
+    return size if isinstance(size, int) else _FETCH_BYTES
 
 
 @contextlib.contextmanager
 def logged_in(settings: Imap) -> Iterator[Account]:
     """A failure of the connection, at any point, becomes a UserError."""
-    for key in ("host", "user", "password_file"):
-        if not getattr(settings, key):
-            raise UserError(
-                f"imap.{key} is not set: the imap command needs imap.host, imap.user and imap.password_file"
-            )
-    password, context = _password(settings), _context(settings)
-    port = settings.port or (993 if settings.security == "tls" else 143)
-    try:
-        server = (
-            imaplib.IMAP4_SSL(settings.host, port, ssl_context=context, timeout=_TIMEOUT)
-            if settings.security == "tls"
-            else imaplib.IMAP4(settings.host, port, timeout=_TIMEOUT)
-        )
+    with connection.explained(settings):
+        account = Account(settings)
         try:
-            if settings.security == "starttls":
-                server.starttls(context)
-            _log_in(server, settings.user, password)
-            yield Account(server, settings)
-            server.logout()  # and never CLOSE, which expunges
+            account.find_junk()
+            yield account
         finally:
-            with contextlib.suppress(OSError):
-                server.shutdown()
-    except ssl.SSLCertVerificationError as error:
-        cure = "check imap.host, or name its authority in imap.ca_file"
-        raise UserError(f"the certificate of {settings.host} is not trusted ({error.verify_message}): {cure}") from None
-    except OSError as error:
-        raise UserError(f"{settings.host}:{port}: {error}; check imap.host, imap.port and imap.security") from None
-    except imaplib.IMAP4.error as error:
-        raise UserError(f"{settings.host}:{port}: {_text(error.args[0])}") from None
-
-
-def _password(settings: Imap) -> str:
-    assert settings.password_file
-    try:
-        lines = settings.password_file.read_text("utf-8-sig").split("\n")
-    except (OSError, UnicodeError) as error:
-        reason = error.strerror if isinstance(error, OSError) else "save it as UTF-8"
-        raise UserError(f"imap.password_file: cannot read {settings.password_file}: {reason}") from None
-    if not lines[0]:
-        raise UserError(f"imap.password_file: the first line of {settings.password_file} is empty")
-    return lines[0]
-
-
-def _context(settings: Imap) -> ssl.SSLContext:
-    try:
-        return ssl.create_default_context(cafile=settings.ca_file)
-    except OSError as error:
-        raise UserError(f"imap.ca_file: cannot read certificates from {settings.ca_file}: {error.strerror}") from None
-
-
-def _log_in(server: imaplib.IMAP4, user: str, password: str) -> None:
-    try:
-        if "AUTH=PLAIN" in server.capabilities or not (user + password).isascii():
-            server.authenticate("PLAIN", lambda _: f"\0{user}\0{password}".encode())
-        else:
-            server.login(user, password)
-    except imaplib.IMAP4.error as error:
-        raise UserError(f"cannot log in as {user}: {_text(error.args[0])}; check imap.password_file") from None
-
-
-def _quoted(folder: str) -> str:
-    """The name as a quoted string in IMAP's modified UTF-7."""
-
-    def shifted(run: re.Match[str]) -> str:
-        return "&" + base64.b64encode(run[0].encode("utf-16-be"), b"+,").decode().rstrip("=") + "-"
-
-    return '"' + re.sub(r'(["\\])', r"\\\1", re.sub("[^ -~]+", shifted, folder.replace("&", "&-"))) + '"'
-
-
-def _ok(reply: tuple[str, list[Any]]) -> list[Any]:
-    if reply[0] != "OK":
-        raise imaplib.IMAP4.error(reply[1][-1])
-    return reply[1]
-
-
-def _text(value: object) -> str:
-    return re.sub("[^ -~]", "?", value.decode("latin-1") if isinstance(value, bytes) else str(value))
+            account.leave()

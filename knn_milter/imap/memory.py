@@ -18,32 +18,68 @@ Status = Literal[
     "filed",  # we moved it, or are about to
     "learned",
 ]
+Place = Literal["inbox", "junk"]
 
 
 class Sighting(NamedTuple):
+    """It is saved as a list, so add fields only at the end, with defaults."""
+
     id: str
     status: Status
     judged: bool = False
+    # Tells two deliveries of one message apart. Empty if it has no Received header; None if 0.2.0 saw it.
+    delivery: str | None = None
+    is_copy: bool = False  # it came while the other folder had it, so it has moved once that one goes
+    unread_at: float = 0  # when it was last seen unread
+
+    def may_be(self, other: "Sighting") -> bool:
+        return self.id == other.id and (self.delivery == other.delivery or None in (self.delivery, other.delivery))
+
+
+class Departure(NamedTuple):
+    place: Place
+    at: float
+    sighting: Sighting
+
+
+class Failure(NamedTuple):
+    """When the server withheld a message."""
+
+    first: float
+    last: float
+
+    def is_due(self, now: float) -> bool:
+        """Each wait is as long as all those before it, up to a day."""
+        return now - self.last >= min(self.last - self.first, 86_400)
 
 
 Folder = dict[str, Sighting]  # by "UIDVALIDITY/UID"
 
 
 class Memory:
+    """The file is a JSON list of the four attributes. Up to 0.2.0 it had only the first two."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         try:
-            inbox, junk = json.loads(path.read_bytes()) if path.exists() else ({}, {})
+            inbox, junk, *later = json.loads(path.read_bytes()) if path.exists() else ({}, {})
+            departures, failures = later or ([], {})
             self.inbox: Folder = {key: Sighting(*value) for key, value in inbox.items()}
             self.junk: Folder = {key: Sighting(*value) for key, value in junk.items()}
+            self.departures = [Departure(place, at, Sighting(*sighting)) for place, at, sighting in departures]
+            self.failures: dict[str, Failure] = {key: Failure(*value) for key, value in failures.items()}
         except OSError as error:
             raise UserError(f"cannot read {path}: {error.strerror}") from None
         except (ValueError, TypeError, AttributeError):
             raise UserError(f"{path} is damaged; remove it, and the account is read afresh") from None
 
+    def folder(self, place: Place) -> Folder:
+        return self.junk if place == "junk" else self.inbox
+
     def save(self) -> None:
+        content = json.dumps([self.inbox, self.junk, self.departures, self.failures])
         try:
-            replace(self._path, json.dumps([self.inbox, self.junk]).encode(), shared=True, sync=True)
+            replace(self._path, content.encode(), shared=True, sync=True)
         except OSError as error:
             raise UserError(f"cannot write {self._path}: {error.strerror}") from None
 

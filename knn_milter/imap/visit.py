@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from knn_milter.config import Config
-from knn_milter.imap.account import Account, Listing, logged_in
-from knn_milter.imap.memory import Memory, remembered
-from knn_milter.imap.survey import Survey, by_key, collect
+from knn_milter.imap.account import Account, logged_in
+from knn_milter.imap.memory import Memory, Sighting, remembered
+from knn_milter.imap.survey import Survey, collect
 from knn_milter.learning import learn
 from knn_milter.store import Store
 
@@ -17,6 +17,7 @@ class Outcome(NamedTuple):
     flipped: int
     moves_noticed: int
     filed: int
+    warnings: list[str]
 
 
 def visit(config: Config, store: Store, move: bool) -> Outcome:
@@ -31,30 +32,37 @@ def visit(config: Config, store: Store, move: bool) -> Outcome:
             learn(config, store, survey.moves, address),
         ]
         memory.save()
-        spam = _judge(config, store, account, memory, survey.inbox, address) if move else []
+        account.clear_filed(survey.keyworded())
+        spam = _judge(config, store, account, memory, survey, address) if move else []
+        warnings = survey.note_failures()
+        memory.save()  # before the move, or a crash would leave our own move to be taken for the user's
         if spam:
             account.move_to_junk(spam)
-    return Outcome(sum(t.added for t in tallies), sum(t.flipped for t in tallies), len(survey.moves), len(spam))
+    added, flipped = sum(tally.added for tally in tallies), sum(tally.flipped for tally in tallies)
+    return Outcome(added, flipped, len(survey.moves), len(spam), warnings)
 
 
-def _judge(config: Config, store: Store, account: Account, memory: Memory, inbox: Listing, address: str) -> list[int]:
+def _needs_verdict(sighting: Sighting | None) -> bool:
+    if not sighting or sighting.judged or sighting.status == "learned":
+        return False
+    return not (sighting.is_copy and sighting.delivery)  # the user copied it out of Junk
+
+
+def _judge(config: Config, store: Store, account: Account, memory: Memory, survey: Survey, address: str) -> list[int]:
     """The UIDs of the spam among the mail that the user has not touched."""
-    untouched = {
-        entry: key for key, entry in by_key(inbox).items() if key in memory.inbox and not entry.flags & _TOUCHED
-    }
-    fresh = [
-        e for e, key in untouched.items() if not memory.inbox[key].judged and memory.inbox[key].status != "learned"
-    ]
-    if fresh:
-        from knn_milter.classify import Live  # loads Numba, which most visits do not need
-        from knn_milter.policy import Policy
+    untouched = (entry for entry in survey.inbox if not entry.flags & _TOUCHED and survey.is_due("inbox", entry))
+    fresh = [entry for entry in untouched if _needs_verdict(memory.inbox.get(entry.key))]
+    if not fresh:
+        return []
+    from knn_milter.classify import Live  # loads Numba, which most visits do not need
+    from knn_milter.policy import Policy
 
-        classifier, policy = Live(config, store).classifier, Policy(config)
-        for entry, chunks in account.download(account.inbox, fresh):
-            evidence = classifier.weigh(collect(chunks, config)[0])
-            verdict = policy.judge(classifier, evidence, recipients=(address,)).verdict
-            old = memory.inbox[untouched[entry]]
-            status = "filed" if verdict.verdict == "spam" else old.status
-            memory.inbox[untouched[entry]] = old._replace(status=status, judged=verdict.reason != "untrained")
-        memory.save()  # before the move, or a crash would leave our own move to be taken for the user's
-    return [entry.uid for entry, key in untouched.items() if memory.inbox[key].status == "filed"]
+    classifier, policy, spam = Live(config, store).classifier, Policy(config), []
+    for entry, download in account.download(account.inbox, fresh, lambda chunks: collect(chunks, config)):
+        verdict = policy.judge(classifier, classifier.weigh(download.message), recipients=(address,)).verdict
+        sighting = memory.inbox[entry.key]._replace(judged=verdict.reason != "untrained")
+        if verdict.verdict == "spam":
+            sighting = sighting._replace(status="filed")
+            spam.append(entry.uid)
+        memory.inbox[entry.key] = sighting
+    return spam

@@ -73,7 +73,9 @@ def test_a_first_installation_and_later_changes_are_kept(machine):
     assert machine.run(INSTALL) == ""
     assert contents(machine.files) == contents(SHIPPED)
     (machine.files / "report.sieve").write_text("# mine\n")
+    (machine.files / "file-spam.sieve").unlink()
     assert machine.run(INSTALL) == ""
+    assert contents(machine.files).keys() == contents(SHIPPED).keys()
     assert (machine.files / "report.sieve").read_text() == "# mine\n"
 
 

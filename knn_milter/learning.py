@@ -75,9 +75,11 @@ def teach(config: Config, store: Store, lessons: Iterable[Lesson]) -> Tally:
             at_hand = {edit.id: lesson.message for edit, lesson in zip(edits, batch, strict=True)}
             live = live or Live(config, store, at_hand=at_hand)
             live.refresh(at_hand)
-    with contextlib.suppress(Busy):  # one report does not wait; readers replay it
+    with contextlib.suppress(Busy):
         wants_refit = bool(changes) and not is_single and growth.wants_refit()
-        tally.refusal = _settle(config, store, live, wants_refit, is_single)
+        # Reports do not wait for another process's fit, since readers replay them.
+        waits = not is_single and any(each.user == ADMINISTRATOR or each.chosen is not Chosen.NAMED for each in first)
+        tally.refusal = _settle(config, store, live, wants_refit, is_single, waits)
     return tally
 
 
@@ -102,7 +104,7 @@ class _Growth:
         return (has_outgrown or self._is_one_sided) and not self._is_rolled_back
 
 
-def _settle(config: Config, store: Store, live: "Live | None", wants_refit: bool, is_single: bool) -> str:
+def _settle(config: Config, store: Store, live: "Live | None", wants_refit: bool, is_single: bool, waits: bool) -> str:
     """Refit or fold in, if that is due. Returns why a refit was refused."""
 
     def should_fit() -> bool:
@@ -112,7 +114,7 @@ def _settle(config: Config, store: Store, live: "Live | None", wants_refit: bool
     head = store.head()
     is_behind = head.change - head.checkpoint > (_MOST_UNFOLDED if is_single else FEW_MESSAGES)
     if should_fit() or is_behind or (not is_single and may_have_new_suspects(store)):
-        with store.modelling(wait=not is_single):
+        with store.modelling(waits):
             from knn_milter.nightly import job
             from knn_milter.nightly.fit import TooFewExamples
 

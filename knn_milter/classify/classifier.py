@@ -208,7 +208,7 @@ class Classifier:
         tables = generation.table, generation.counts
         moved = weights.update(*tables, features.ids, features.bounds, generation.examples, spam, goal, run)
         generation.run = sign * (run + moved)
-        wanted = generation.paper or (not spam if is_reported else sign * prior < _LEARNED_WELL)
+        wanted = generation.paper or (sign * prior < _LEARNED_WELL and not (spam and is_reported))
         if wanted and len(self._index) < self._most_references:
             self._rows_of[example.id].append(len(self._index))
             self._references.append(vectors[0])

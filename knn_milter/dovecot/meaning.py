@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from knn_milter.dovecot.queue import Report
-from knn_milter.example import Claim, Example
+from knn_milter.example import last_words
 from knn_milter.extract.message import Message
 from knn_milter.files import create_shared
 from knn_milter.sources import names
@@ -61,12 +61,5 @@ def _is_undo(report: Report) -> bool:
 
 def _has_junked(store: Store, user: str, name: str) -> bool:
     """Whether this user's last word on the message was spam."""
-    own: list[Claim] = []
-
-    def look(example: Example) -> tuple[Claim, ...]:
-        own.extend(claim for claim in example.claims if claim.user == user)
-        return example.claims
-
-    if store.copies([name])[0]:
-        store.revise([name], look)
-    return bool(own) and own[-1].spam
+    words = (claim for example in store.examples([name]) for claim in last_words(example.claims))
+    return any(claim.user == user and claim.spam for claim in words)

@@ -22,6 +22,7 @@ from typing import NamedTuple
 
 from knn_milter.extract.message import Collector, Message
 from knn_milter.files import create_shared
+from knn_milter.reporters import user_name
 
 _EVENTS = (
     "spam",  # into Junk from `folder`
@@ -142,12 +143,13 @@ def read(path: Path, subject_tags: Sequence[str]) -> Report:
         raise ValueError("it is no plain file")
     with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW), "rb") as file:
         event, user, folder = (file.readline(_LINE_BYTES).decode(errors="replace").strip() for _ in range(3))
+        user = user_name(user)
         if event not in _EVENTS or not user:  # no user would mean the administrator
             raise ValueError("it names no event or no user")
         collector = Collector(subject_tags)
         while chunk := file.read(_CHUNK_BYTES):
             collector.feed(chunk)
-    return Report(path, event, user.lower(), folder, collector.finish())
+    return Report(path, event, user, folder, collector.finish())
 
 
 def set_aside(path: Path) -> Path:

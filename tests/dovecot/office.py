@@ -7,6 +7,7 @@ from pathlib import Path
 
 from imapclient import imap_utf7
 
+from knn_milter.example import last_words
 from knn_milter.extract.message import read_message
 from knn_milter.store import Store
 from tests.servers.dovecot import SERVICE_USER, SHIPPED, USER, Dovecot
@@ -32,9 +33,9 @@ class Office:
         """What the user last called each message: spam, ham or None."""
         self.settle()
         with Store(self.site.state, readonly=True) as store:
-            claims = {example.id: example.claims for example in store.snapshot()[1]}
+            claims = {example.id: last_words(example.claims) for example in store.snapshot()[1]}
         own = ([each for each in claims.get(read_message(raw).id, ()) if each.user == user] for raw in messages)
-        return [("spam" if each[-1].spam else "ham") if each else None for each in own]
+        return [("spam" if each[0].spam else "ham") if each else None for each in own]
 
     def carry(self, raw, *folders, flags=None, user=USER):
         """Save the message into the first folder, and move it through the others."""

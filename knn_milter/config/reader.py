@@ -1,7 +1,7 @@
 """YAML to typed values, with errors that name the file, the line and the key.
 
 The declared type decides what a scalar means, not YAML's guess. So `0660` stays four digits, `no` is false only
-where a truth value is wanted, and `1e-9` is a number.
+where a truth value is wanted, and `1e-9` is a number. Where text is wanted, `null` is none.
 """
 
 import dataclasses
@@ -78,7 +78,7 @@ class _Reader:
     def scalar(self, node: yaml.ScalarNode, kind: Any, key: str) -> Any:
         text: str = node.value
         if kind is str:
-            return text
+            return "" if _is_null(node) else text
         word = text.strip().lower()
         if kind is Path:
             path = os.path.expanduser(text)
@@ -107,7 +107,7 @@ class _Reader:
             self.fail(node, key, "must hold `key: value` lines, with a space after each colon")
         seen = set()
         for name, item in node.value:
-            text = self.value(name, str, key)
+            text = name.value if _is_null(name) else self.value(name, str, key)  # a rule may be named NULL
             if text.lower() in seen:
                 self.fail(name, _join(key, text), "is given twice")
             seen.add(text.lower())

@@ -11,6 +11,8 @@ from knn_milter.config.learning import check_theta
 from knn_milter.config.schema import Invalid, setting
 from knn_milter.verdict import REQUIRED
 
+_NOT_TAGS = ("true", "false", "yes", "no", "on", "off", "none")
+
 
 def _check(key: str, parse: Callable[[str], Any], texts: Iterable[str]) -> None:
     try:
@@ -51,6 +53,8 @@ class Actions:
     def __post_init__(self) -> None:
         if not re.fullmatch("[ -~]{0,60}", self.subject_tag):
             raise Invalid("subject_tag", "must be at most 60 printable ASCII characters")
+        if self.tag.lower() in _NOT_TAGS:
+            raise Invalid("subject_tag", f'is the tag itself, such as "[SPAM]", or "" for none, and not {self.tag!r}')
         if self.hold_score and self.reject_score and self.reject_score <= self.hold_score:
             raise Invalid("reject_score", "must be above hold_score, or nothing would be held")
 

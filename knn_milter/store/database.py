@@ -91,8 +91,14 @@ class Database:
     def transaction(self, write: bool = False) -> Iterator[Transaction]:
         if self._env is None:
             self._open()
-        with self.explained(), self._env.begin(write=write) if self._env else contextlib.nullcontext() as txn:
+        with self.explained(), self._begin(write) if self._env else contextlib.nullcontext() as txn:
             yield Transaction(txn, self._dbs)
+
+    def _begin(self, write: bool) -> Any:
+        # A killed reader keeps its slot, and pins old pages. Once all slots are taken no process can open the store, so
+        # those that have it open must free them.
+        self._env.reader_check()
+        return self._env.begin(write=write)
 
     @contextlib.contextmanager
     def explained(self) -> Iterator[None]:
@@ -149,5 +155,3 @@ class Database:
             with env.begin(write=True) as writing:
                 self._dbs = {name: env.open_db(name.encode(), writing) for name in _DATABASES}
                 Transaction(writing, self._dbs).set_meta(format=FORMAT)
-        if not self._readonly:
-            env.reader_check()  # a killed reader would pin old pages, and the file would only grow

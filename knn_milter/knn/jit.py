@@ -2,11 +2,9 @@
 
 Numba's own cache raises when no folder is writable or a file is damaged, misses changes in other files, and loads
 the whole compiler before it reads anything. This one keeps a self-checking file for each signature and processor.
-Whatever goes wrong with it costs a compilation, never an error.
 """
 
 import contextlib
-import hashlib
 import os
 import pickle
 import sys
@@ -20,10 +18,10 @@ import numpy as np
 from numba.core import caching, serialize
 from numba.core.compiler import CompileResult
 from numba.core.dispatcher import Dispatcher
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 from numba.misc.appdirs import AppDirs
 
-from knn_milter.files import replace
+from knn_milter import cache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -52,10 +50,6 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
 helper = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
-def _digest(*parts: bytes) -> bytes:
-    return hashlib.sha256(b"\0".join(parts)).digest()
-
-
 def _read(path: Path) -> bytes:
     try:
         return path.read_bytes()
@@ -71,7 +65,7 @@ def _kernel_sources() -> Iterator[bytes]:
 
 
 # Taken at import, so that an upgrade under a running process cannot file old code under the new sources.
-_SOURCES = _digest(f"{sys.version} {numba.__version__} {np.__version__}".encode(), *_kernel_sources())
+_SOURCES = cache.digest(f"{sys.version} {numba.__version__} {np.__version__}".encode(), *_kernel_sources())
 
 
 def _constants(function: Any, seen: set[Any]) -> Iterator[bytes]:
@@ -90,44 +84,48 @@ def _constants(function: Any, seen: set[Any]) -> Iterator[bytes]:
             yield repr(value).encode()
 
 
-def _folders(source: Path) -> Iterator[Path]:
+def _folders(source: Path) -> list[Path]:
     """Numba's cache folders in its order, as far as the first writable one. Those before it can still be read."""
     subfolder = caching.InTreeCacheLocator.get_suitable_cache_subpath(str(source))
-    folders = [source.parent / "__pycache__", Path(AppDirs("numba", appauthor=False).user_cache_dir, subfolder)]
+    beside_source = source.parent / "__pycache__"
+    candidates = [beside_source, Path(AppDirs("numba", appauthor=False).user_cache_dir, subfolder)]
     if chosen := getattr(numba.config, "CACHE_DIR", ""):
-        folders.insert(0, Path(chosen, subfolder))
-    for folder in folders:
+        candidates.insert(0, Path(chosen, subfolder))
+    folders = [beside_source]  # an installation compiles into it, so it is always read
+    for folder in candidates:
         with contextlib.suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
-        yield folder
+        if folder != folders[-1]:
+            folders.append(folder)
         if os.access(folder, os.W_OK | os.X_OK):
-            return
+            break
+    return folders
 
 
 class _DiskCache(caching.NullCache):
-    """A file is a pickled compilation behind one digest, of the pickle and of all that it was compiled from."""
+    """A file holds one pickled compilation."""
 
     def __init__(self, function: Any, options: dict[str, Any]) -> None:
         self._function = function
         self._source = Path(function.__code__.co_filename)
-        self._stamp = _digest(_SOURCES, _read(self._source), repr(options).encode())
+        self._stamp = cache.digest(_SOURCES, _read(self._source), repr(options).encode())
 
     def _paths(self, signature: Any, codegen: Any) -> list[Path]:
         if not self._source.is_file():
             return []
         checks = getattr(numba.config, "BOUNDSCHECK", None)
-        variant = _digest(repr((self._function.__qualname__, signature, codegen.magic_tuple(), checks)).encode())
+        variant = cache.digest(repr((self._function.__qualname__, signature, codegen.magic_tuple(), checks)).encode())
         name = f"{self._source.stem}.{self._function.__name__}.{sys.implementation.cache_tag}.{variant.hex()[:16]}.nbc"
         return [folder / name for folder in _folders(self._source)]
 
-    def _seal(self, payload: bytes) -> bytes:
-        return _digest(self._stamp, *_constants(self._function, set()), payload) + payload
+    def _key(self) -> bytes:
+        return cache.digest(self._stamp, *_constants(self._function, set()))
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        key = self._key()
         for path in self._paths(sig, target_context.codegen()):
-            content = _read(path)
-            payload = content[hashlib.sha256().digest_size :]
-            if content != self._seal(payload):
+            payload = cache.read(path, key)
+            if payload is None:
                 continue
             # Machine code needs Numba's runtime but not its compiler, unless it hashes strings.
             rtsys.initialize(target_context)
@@ -144,5 +142,4 @@ class _DiskCache(caching.NullCache):
         *compiled, environments = cres._reduce()
         payload = serialize.dumps((*compiled, [each for each in environments if each.consts]))
         for path in self._paths(sig, cres.codegen)[-1:]:
-            with contextlib.suppress(OSError):
-                replace(path, self._seal(payload))
+            cache.write(path, self._key(), payload)

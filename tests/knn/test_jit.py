@@ -1,5 +1,6 @@
 """The disk cache, tried on a small package built round a copy of jit.py."""
 
+import os
 import shutil
 
 import pytest
@@ -70,6 +71,19 @@ def test_the_next_folder_serves_and_none_is_needed(package):
     assert call(package, XDG_CACHE_HOME=str(package / "__pycache__")) == "22 compiled"
     assert not list(package.parent.rglob("*.nbc"))
     assert [call(package), call(package)] == ["22 compiled", "22 cached"]
+
+
+def test_what_lies_beside_the_source_is_read_whichever_folder_is_chosen(package):
+    assert call(package) == "22 compiled"
+    assert call(package, NUMBA_CACHE_DIR=str(package / "chosen")) == "22 cached"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_code_that_another_user_wrote_is_not_run(package):
+    assert call(package) == "22 compiled"
+    (path,) = package.rglob("*.nbc")
+    os.chown(path, 5001, 5001)
+    assert call(package) == "22 compiled"
 
 
 def test_a_failed_write_leaves_nothing_behind(package):

@@ -2,20 +2,20 @@
 
 import contextlib
 import functools
-import hashlib
+import marshal
 import os
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import hyperscan
 
-from knn_milter.files import replace
+from knn_milter import cache
 
 CACHE_FILES = 16
 
 _FLAGS = hyperscan.HS_FLAG_CASELESS | hyperscan.HS_FLAG_MULTILINE | hyperscan.HS_FLAG_SINGLEMATCH
-_SEAL_SIZE = hashlib.sha256().digest_size
-_LENGTH_SIZE = 8
+_INSTALLED = Path(sys.prefix, "cache/knn-milter")  # an installation compiles the built-in rules into it
 
 Patterns = Sequence[tuple[int, str]]  # each with the number that it reports; several may share one
 
@@ -32,17 +32,19 @@ class Scanner:
 
 def scanners(groups: Sequence[Patterns]) -> list[Scanner]:
     """A scanner for each group, through one cache file. Raises ValueError with Hyperscan's cause for a refusal."""
-    key = hashlib.sha256(repr((_platform(), _FLAGS, groups)).encode()).digest()
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "knn-milter")
-    path = folder / f"rules-{key.hex()[:32]}.hs"
-    if folder.is_absolute():
-        with contextlib.suppress(OSError, hyperscan.error):
-            if cached := _read(path, key):
-                return [Scanner(compiled) for compiled in cached]
+    key = cache.digest(repr((_platform(), _FLAGS, marshal.version, groups)).encode())
+    name = f"rules-{key.hex()[:32]}.hs"
+    own = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "knn-milter")
+    for path in (_INSTALLED / name, own / name):
+        if path.is_absolute() and (payload := cache.read(path, key)):
+            with contextlib.suppress(OSError):
+                path.touch()  # the least recently used go first
+            with contextlib.suppress(hyperscan.error):
+                return [Scanner(compiled) for compiled in marshal.loads(payload)]
     fresh = [_compile(patterns) for patterns in groups]
-    if folder.is_absolute():
+    if own.is_absolute():
         with contextlib.suppress(OSError):
-            _write(path, key, fresh)
+            _keep(own / name, key, marshal.dumps(fresh))
     return [Scanner(compiled) for compiled in fresh]
 
 
@@ -75,23 +77,8 @@ def _platform() -> tuple[str, str, bytes]:
     return hyperscan.__version__, os.uname().machine, bytes(_database([(0, "a")]).info())  # type: ignore
 
 
-def _read(path: Path, key: bytes) -> list[bytes]:
-    content = path.read_bytes()
-    if content[:_SEAL_SIZE] != hashlib.sha256(key + content[_SEAL_SIZE:]).digest():
-        return []
-    with contextlib.suppress(OSError):
-        path.touch()  # the least recently used go first
-    items, end = [], _SEAL_SIZE
-    while end < len(content):
-        start = end + _LENGTH_SIZE
-        end = start + int.from_bytes(content[end:start])
-        items.append(content[start:end])
-    return items
-
-
-def _write(path: Path, key: bytes, items: list[bytes]) -> None:
-    payload = b"".join(len(item).to_bytes(_LENGTH_SIZE) + item for item in items)
+def _keep(path: Path, key: bytes, payload: bytes) -> None:
     path.parent.mkdir(0o700, parents=True, exist_ok=True)
-    replace(path, hashlib.sha256(key + payload).digest() + payload)
+    cache.write(path, key, payload)
     for old in sorted(path.parent.glob("rules-*"), key=os.path.getmtime)[:-CACHE_FILES]:
         old.unlink(missing_ok=True)

@@ -74,7 +74,9 @@ def aligned_zeros(words: int) -> np.ndarray:
 
 
 def join(result: Result) -> np.ndarray:
-    return result[0] << ROW_BITS | result[1]
+    distances, rows = result
+    keys: np.ndarray = distances << ROW_BITS | rows
+    return keys
 
 
 def split(keys: np.ndarray) -> Result:

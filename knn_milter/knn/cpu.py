@@ -6,12 +6,13 @@ import numpy as np
 
 from knn_milter.knn import layout, scan
 from knn_milter.knn.arrays import WIDEST, Result, padded
+from knn_milter.knn.growing import Growing
 from knn_milter.knn.jit import kernel
 from knn_milter.knn.layout import Layout
 from knn_milter.parallel import cores
 
 _LARGEST_K = 2048  # the scan's insertions take time in proportion to k; past this a full sort is quicker
-_CHUNK = 8192  # queries in one kernel call: enough to find companions, few enough that Ctrl-C is heard
+_CHUNK = 8192  # queries in one kernel call: enough to fill batches with close ones, few enough that Ctrl-C is heard
 _PAIRS_A_THREAD = 2_000_000  # less work than this does not repay starting a thread
 
 
@@ -19,8 +20,8 @@ class CpuIndex:
     """Takes checked arguments. One `add` at a time may run beside any number of searches."""
 
     def __init__(self, references: np.ndarray) -> None:
-        self._room = np.array(references, order="C")
-        self.references = self._room
+        self._growing = Growing(np.array(references, order="C"))
+        self.references = self._growing.rows
         self._layout: Layout | None = None
 
     def prepare(self) -> None:
@@ -29,16 +30,13 @@ class CpuIndex:
             self._layout = layout.build(self.references)
 
     def add(self, rows: np.ndarray) -> None:
-        old, new = len(self.references), len(self.references) + len(rows)
-        if new > len(self._room):
-            self._room = np.empty((new + new // 2, rows.shape[1]), np.int8)
-            self._room[:old] = self.references
-        self._room[old:new] = rows
+        self._growing.extend(rows)
+        references = self._growing.rows
         if self._layout is not None:
-            fits = new <= self._layout.capacity
-            self._layout = layout.append(self._layout, rows) if fits else layout.build(self._room[:new])
+            fits = len(references) <= self._layout.capacity
+            self._layout = layout.append(self._layout, rows) if fits else layout.build(references)
         # Last, because callers take k from this length, and the layout must hold at least k.
-        self.references = self._room[:new]
+        self.references = references
 
     def search(self, queries: np.ndarray, k: int, threads: int | None) -> Result:
         """k must be from 1 to the number of references."""
@@ -64,7 +62,7 @@ def _search_batch(
     order = np.argsort(layout.positions(queries, laid_out.columns, laid_out.direction))
     threads = max(1, min(threads or cores(), len(queries), len(queries) * laid_out.size // _PAIRS_A_THREAD))
     # Some positions are more crowded than others, so a thread takes several chunks where there are enough queries.
-    size = min(_CHUNK, max(min(scan.PARTY, -(-len(queries) // threads)), len(queries) // (4 * threads)))
+    size = min(_CHUNK, max(min(scan.BATCH, -(-len(queries) // threads)), len(queries) // (4 * threads)))
     chunks = [order[start : start + size] for start in range(0, len(order), size)]
     if threads == 1:
         for chunk in chunks:

@@ -9,7 +9,8 @@ PACKAGE = Path(__file__).parents[1] / "knn_milter"
 LAYERS = (
     "__main__", "cli", "imap", "dovecot", "suspects", "forgetting", "learning", "lessons", "backup", "sources",
     "milter", "nightly", "report", "policy", "classify", "store", "model", "signals", "extract", "knn", "traffic",
-    "cache", "files", "parallel", "progress", "example", "reporters", "config", "verdict", "errors", "__init__",
+    "cache", "files", "parallel", "progress", "example", "reporters", "config", "verdict", "processor", "errors",
+    "__init__",
 )  # fmt: skip
 HOMES = {
     "milter": "milter/libmilter.py",

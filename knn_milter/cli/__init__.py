@@ -18,6 +18,7 @@ from pathlib import Path
 from knn_milter import __version__, progress
 from knn_milter.cli.output import FAILED, complain
 from knn_milter.errors import UserError
+from knn_milter.processor import check_processor
 
 COMMANDS = {
     "serve": "run the milter in the foreground",
@@ -64,6 +65,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     progress.shown = True
     try:
+        check_processor()
         args = _parse(sys.argv[1:] if argv is None else argv)
         from knn_milter import config
 

@@ -42,7 +42,8 @@ def memberships(vectors: Vectors, centres: Reals) -> Reals:
 def neighbourly(theirs: Reals, squared_distances: Integers) -> Reals:
     """Equation 2 with m = 2: the mean of the neighbours' memberships, weighted by 1/d²."""
     weights = 1 / (squared_distances + 1e-9)
-    return (weights * theirs).sum(-1) / weights.sum(-1)
+    mean: Reals = (weights * theirs).sum(-1) / weights.sum(-1)
+    return mean
 
 
 def entropy(share: Reals) -> Reals:
@@ -63,7 +64,8 @@ def _class_sums(vectors: Vectors, spam: Flags) -> tuple[Reals, Reals]:
 
 def _doubt(membership: Reals, spam: Flags) -> Reals:
     """The entropy, or above any entropy where the kept set is wrong."""
-    return entropy(membership) + ((membership > 0.5) != spam)
+    is_wrong: Flags = (membership > 0.5) != spam
+    return entropy(membership) + is_wrong
 
 
 def in_rounds(

@@ -24,9 +24,13 @@ class CpuIndex:
         self.references = self._growing.rows
         self._layout: Layout | None = None
 
+    @property
+    def is_prepared(self) -> bool:
+        return self._layout is not None or self.references.shape[1] > WIDEST
+
     def prepare(self) -> None:
         """Build the layout. Until then, searches are exact but slow."""
-        if self._layout is None and self.references.shape[1] <= WIDEST:
+        if not self.is_prepared:
             self._layout = layout.build(self.references)
 
     def add(self, rows: np.ndarray) -> None:

@@ -4,13 +4,16 @@ import glob
 import importlib.util
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from knn_milter.errors import UserError
+from knn_milter.knn.arrays import WIDEST, Result
 
 if TYPE_CHECKING:
+    from knn_milter.knn.cpu import CpuIndex
     from knn_milter.knn.gpu.index import GpuIndex
 
 BACKENDS = ("auto", "cpu", "cuda")
@@ -19,6 +22,60 @@ LARGEST_K = 128  # the GPU keeps its candidates in shared memory; a larger k goe
 # What `auto` assumes, in bytes of references that one core scans for a single query in the same time.
 ROUND_TRIP = 32 << 20  # a search on the GPU, however small
 START_UP = 500 << 30  # importing CUDA and compiling the kernels
+
+
+class Gpus(Protocol):
+    """What an index asks of its GPUs. After `add` or `search` has raised, it calls `note_failure`."""
+
+    @property
+    def working(self) -> bool: ...
+    def add(self, rows: np.ndarray) -> None: ...
+    def search(self, queries: np.ndarray, k: int) -> Result | None: ...  # None leaves it to the CPU
+    def note_failure(self) -> None: ...
+
+
+class OwnGpus:
+    """Opened by this process: `at_once`, or when they would pay. `changing` holds the references still."""
+
+    def __init__(
+        self, cpu: "CpuIndex", devices: Sequence[int], changing: AbstractContextManager[object], at_once: bool
+    ) -> None:
+        self._cpu, self._devices, self._changing, self._at_once = cpu, tuple(devices), changing, at_once
+        self._index = open_gpus(cpu.references, self._devices) if at_once else None
+        self._given_up = False
+        self._spent = 0  # on the CPU, in searches that a GPU would have done sooner
+
+    @property
+    def working(self) -> bool:
+        return self._index is not None and not self._given_up
+
+    def add(self, rows: np.ndarray) -> None:
+        if self._index is not None and not self._given_up:
+            self._index.add(rows)
+
+    def search(self, queries: np.ndarray, k: int) -> Result | None:
+        size, width = self._cpu.references.shape
+        if self._given_up or k > LARGEST_K or width > WIDEST:
+            return None
+        if not self._at_once:
+            cost = cpu_cost(size, width, len(queries))
+            if cost < ROUND_TRIP:
+                return None
+            self._spent += cost
+            if self._index is None and self._spent >= START_UP:
+                self._open()
+        return self._index.search(queries, k) if self._index is not None else None
+
+    def note_failure(self) -> None:
+        # The GPU's arrays stay referenced: freeing them would call a driver that is broken, or is another process's.
+        self._given_up = True
+
+    def _open(self) -> None:
+        with self._changing:
+            if not gpu_likely():
+                self._given_up = True
+            elif self._index is None:
+                self._index = open_gpus(self._cpu.references, self._devices)
 
 
 def check_settings(backend: str, devices: Sequence[int]) -> None:

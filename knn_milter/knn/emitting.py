@@ -1,12 +1,14 @@
 """What it takes to write an intrinsic: a function for kernels that emits LLVM's IR itself."""
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import extending
 from numba.core import cgutils
 
-intrinsic: Any = extending.intrinsic  # its annotations forget that callers pass no typing context
+# Numba's own annotations forget that callers pass no typing context.
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
 
 def pointer(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, pointee: Any) -> Any:

@@ -1,25 +1,21 @@
-"""The index: it checks arguments, and sends each search to the CPU or to the GPUs."""
+"""The index: it checks arguments, offers each search to the GPUs, and has the CPU answer whenever they do not."""
 
 import logging
 import os
 import threading
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from knn_milter.knn import devices as policy
-from knn_milter.knn.arrays import MOST_ROWS, WIDEST, Result, checked, checked_count
+from knn_milter.knn.arrays import MOST_ROWS, Result, checked, checked_count
 from knn_milter.knn.cpu import CpuIndex
-
-if TYPE_CHECKING:
-    from knn_milter.knn.gpu.index import GpuIndex
+from knn_milter.knn.devices import Gpus, OwnGpus, check_settings
 
 log = logging.getLogger(__name__)
 
 # Held while any index changes, and across a fork, so that no child inherits half a change or a lock with no owner.
-changing = threading.RLock()
-os.register_at_fork(before=changing.acquire, after_in_parent=changing.release, after_in_child=changing.release)
+_changing = threading.RLock()
+os.register_at_fork(before=_changing.acquire, after_in_parent=_changing.release, after_in_child=_changing.release)
 
 
 class Index:
@@ -31,17 +27,15 @@ class Index:
     """
 
     def __init__(self, references: np.ndarray, backend: str = "auto", devices: Sequence[int] = ()) -> None:
-        policy.check_settings(backend, devices)
+        check_settings(backend, devices)
         self._width = checked(references, "references").shape[1]
         _check_size(len(references))
         self._cpu = CpuIndex(references)
-        self._devices = tuple(devices)
-        self._gpu: GpuIndex | None = None
-        self._backend = backend
-        self._spent = 0
-        if backend == "cuda":
-            self._gpu = policy.open_gpus(self._cpu.references, self._devices)
-        else:
+        self._gpus: Gpus | None = None
+        self._gpu_failure = ""  # the last one, until a search succeeds
+        if backend != "cpu":
+            self._gpus = OwnGpus(self._cpu, devices, _changing, at_once=backend == "cuda")
+        if backend != "cuda":
             self._cpu.prepare()
 
     def __len__(self) -> int:
@@ -57,18 +51,18 @@ class Index:
     @property
     def backend(self) -> str:
         """`cuda` while the references are on a working GPU, else `cpu`."""
-        return "cuda" if self._gpu is not None and self._backend != "cpu" else "cpu"
+        return "cuda" if self._gpus is not None and self._gpus.working else "cpu"
 
     def add(self, rows: np.ndarray) -> None:
         """Append references. They take the next row numbers."""
         checked(rows, "rows", self._width)
-        with changing:
+        with _changing:
             _check_size(len(self) + len(rows))
-            if self._gpu is not None and self._backend != "cpu":
+            if self._gpus is not None:
                 try:
-                    self._gpu.add(rows)
+                    self._gpus.add(rows)
                 except Exception as error:
-                    self._give_up_gpu(error)
+                    self._fall_back(self._gpus, error)
             self._cpu.add(rows)
 
     def search(self, queries: np.ndarray, k: int, threads: int | None = None) -> Result:
@@ -85,44 +79,29 @@ class Index:
             k = size
         if not k or not count:
             return np.empty((count, k), np.int64), np.empty((count, k), np.int64)
-        if self._backend != "cpu" and (found := self._search_gpu(queries, k)):
+        if self._gpus is not None and (found := self._search_gpus(self._gpus, queries, k)):
             return found
         return self._cpu.search(queries, k, threads)
 
-    def _search_gpu(self, queries: np.ndarray, k: int) -> Result | None:
+    def _search_gpus(self, gpus: Gpus, queries: np.ndarray, k: int) -> Result | None:
         """None leaves the search to the CPU."""
-        if self._backend == "auto":
-            cost = policy.cpu_cost(len(self._cpu.references), self._width, len(queries))
-            if cost < policy.ROUND_TRIP:
-                return None
-            self._spent += cost
-            if self._gpu is None and self._spent < policy.START_UP:
-                return None
-        if k > policy.LARGEST_K or self._width > WIDEST:
-            with changing:
-                self._cpu.prepare()
-            return None
         try:
-            gpu = self._gpu or self._start_gpu()
-            return gpu.search(queries, k) if gpu else None
+            if found := gpus.search(queries, k):
+                self._gpu_failure = ""
+                return found
         except Exception as error:  # the driver, the compiler and their wrappers share no base class
-            self._give_up_gpu(error)
-            return None
+            self._fall_back(gpus, error)
+        if not self._cpu.is_prepared:
+            with _changing:
+                self._cpu.prepare()
+        return None
 
-    def _start_gpu(self) -> "GpuIndex | None":
-        with changing:
-            if self._gpu is None and policy.gpu_likely():
-                self._gpu = policy.open_gpus(self._cpu.references, self._devices)
-            elif self._gpu is None:
-                self._backend = "cpu"
-            return self._gpu
-
-    def _give_up_gpu(self, error: Exception) -> None:
-        # The GPU's arrays stay referenced: freeing them would call a driver that is broken, or is another process's.
-        log.warning("GPU search failed, so the CPU takes over: %s", error)
-        with changing:
-            self._cpu.prepare()
-            self._backend = "cpu"
+    def _fall_back(self, gpus: Gpus, error: Exception) -> None:
+        gpus.note_failure()
+        failure = str(error) or type(error).__name__
+        if failure != self._gpu_failure:
+            log.warning("GPU search failed, so the CPU takes over: %s", failure)
+        self._gpu_failure = failure
 
 
 def _check_size(size: int) -> None:

@@ -1,11 +1,12 @@
-"""The process that owns the GPUs for the milter's workers. Its arguments are device numbers; its input is the door.
+"""The process that owns the GPUs for the milter's workers. Its arguments are device numbers.
 
-Queries that arrive while a search runs become the next batch, so a lone query never waits for company. It ends when
-the last process that holds the door does.
+Queries that arrive while a search runs become the next batch, so a lone query never waits for company. Its standard
+input is the socket on which workers attach, and it ends when the last process that holds the other end does.
 """
 
 import contextlib
 import hashlib
+import logging
 import mmap
 import os
 import selectors
@@ -26,49 +27,51 @@ from knn_milter.knn.devices import open_gpus
 if TYPE_CHECKING:
     from knn_milter.knn.gpu.index import GpuIndex
 
+log = logging.getLogger(__name__)
+
 _Request = tuple[socket.socket, bytes]
 
 
 class Owner:
-    def __init__(self, door: socket.socket, load: "Callable[[np.ndarray], GpuIndex]") -> None:
-        self._door = door
+    def __init__(self, workers: socket.socket, load: "Callable[[np.ndarray], GpuIndex]") -> None:
+        self._workers = workers
         self._load = load
-        # Workers with equal references share one copy, which goes when the last of their lines closes.
+        # Workers with equal references share one copy, which goes when the last of their connections closes.
         self._loaded: weakref.WeakValueDictionary[bytes, GpuIndex] = weakref.WeakValueDictionary()
-        self._selector = selectors.EpollSelector()  # epoll notices lines that are registered while it waits
-        self._selector.register(door, selectors.EVENT_READ)
+        self._selector = selectors.EpollSelector()  # epoll notices connections that are registered while it waits
+        self._selector.register(workers, selectors.EVENT_READ)
         self._loader = ThreadPoolExecutor(1)  # a new generation loads while the old one is still searched
 
     def step(self) -> bool:
-        """Wait for requests and answer them all. False once the door has closed; raises if a search fails."""
+        """Wait for requests and answer them all. False once the workers are gone; raises if a search fails."""
         batches: dict[tuple[GpuIndex, int], list[_Request]] = defaultdict(list)
         for event, _ in self._selector.select():
-            if event.fileobj is self._door:
-                shape, descriptors, _, _ = socket.recv_fds(self._door, wire.SHAPE.size, 2)
+            if event.fileobj is self._workers:
+                shape, descriptors, _, _ = socket.recv_fds(self._workers, wire.SHAPE.size, 2)
                 if not shape:
                     return False
                 for descriptor in descriptors:
                     os.set_inheritable(descriptor, False)
                 self._loader.submit(self._attach, shape, *descriptors)
                 continue
-            line, index = event.data
-            if packet := self._receive(line):
-                batches[index, wire.K.unpack_from(packet)[0]].append((line, packet[wire.K.size :]))
+            connection, index = event.data
+            if packet := self._receive(connection):
+                batches[index, wire.K.unpack_from(packet)[0]].append((connection, packet[wire.K.size :]))
         for (index, k), requests in batches.items():
             _answer(index, k, requests)
         return True
 
-    def _receive(self, line: socket.socket) -> bytes:
+    def _receive(self, connection: socket.socket) -> bytes:
         with contextlib.suppress(OSError):
-            if packet := line.recv(wire.LARGEST_PACKET):
+            if packet := connection.recv(wire.LARGEST_PACKET):
                 return packet
-        self._selector.unregister(line)
-        line.close()
+        self._selector.unregister(connection)
+        connection.close()
         return b""
 
-    def _attach(self, shape: bytes, line_descriptor: int, file_descriptor: int) -> None:
-        line = socket.socket(fileno=line_descriptor)
-        line.setblocking(False)
+    def _attach(self, shape: bytes, connection_descriptor: int, file_descriptor: int) -> None:
+        connection = socket.socket(fileno=connection_descriptor)
+        connection.setblocking(False)
         try:
             with open(file_descriptor, "rb") as file:
                 content = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
@@ -79,16 +82,16 @@ class Owner:
                     np.frombuffer(content, np.int8).reshape(wire.SHAPE.unpack(shape))
                 )
         except Exception as error:  # the worker logs it
-            with line:
-                _reply(line, error)
+            with connection:
+                _reply(connection, error)
             return
-        self._selector.register(line, selectors.EVENT_READ, (line, index))
-        _reply(line, b"")
+        self._selector.register(connection, selectors.EVENT_READ, (connection, index))
+        _reply(connection, b"")
 
 
-def _reply(line: socket.socket, outcome: bytes | Exception) -> None:
+def _reply(connection: socket.socket, outcome: bytes | Exception) -> None:
     with contextlib.suppress(OSError):  # the worker has stopped waiting
-        wire.reply(line, outcome)
+        wire.reply(connection, outcome)
 
 
 def _answer(index: "GpuIndex", k: int, requests: list[_Request]) -> None:
@@ -96,12 +99,12 @@ def _answer(index: "GpuIndex", k: int, requests: list[_Request]) -> None:
     try:
         keys = join(index.search(queries, k))
     except Exception as error:
-        for line, _ in requests:
-            _reply(line, error)
+        for connection, _ in requests:
+            _reply(connection, error)
         raise
-    for line, vectors in requests:
+    for connection, vectors in requests:
         count = len(vectors) // index.width
-        _reply(line, keys[:count].tobytes())
+        _reply(connection, keys[:count].tobytes())
         keys = keys[count:]
 
 
@@ -116,8 +119,8 @@ def main() -> None:
         while owner.step():
             pass
     except Exception as error:
-        # Many CUDA errors last as long as the process. The door survives exec, and the workers attach again.
-        print(f"knn-milter: the GPU process restarts after an error: {error}", file=sys.stderr, flush=True)
+        # Many CUDA errors last as long as the process. Standard input survives exec, and the workers attach again.
+        log.error("the GPU process restarts after an error: %s", error)
         os.execv(sys.executable, sys.orig_argv)
     os._exit(0)  # without waiting for a load in progress
 

@@ -27,7 +27,7 @@ _LANES = ir.VectorType(_I32, LANES)
 
 class Lanes(types.Type):
     def __init__(self) -> None:
-        super().__init__("Lanes")
+        super().__init__("Lanes")  # type: ignore[no-untyped-call, unused-ignore]
 
 
 @register_model(Lanes)

@@ -58,7 +58,7 @@ def device():
 
 
 @pytest.fixture
-def door(device):
+def owner_socket(device):
     def serve():
         owner = Owner(inside, device.load)
         while True:
@@ -68,12 +68,12 @@ def door(device):
             except RuntimeError:
                 continue
 
-    door, inside = wire.pair()
+    owner_socket, inside = wire.pair()
     thread = threading.Thread(target=serve, daemon=True)
     thread.start()
     with inside:
-        with door:
-            yield door
+        with owner_socket:
+            yield owner_socket
             device.running.set()
         thread.join(30)
     assert not thread.is_alive()
@@ -101,8 +101,8 @@ def attached(index):
     return index
 
 
-def test_results_join_shared_and_added_rows(door, device):
-    index = attached(SharedIndex(VECTORS[:50], door))
+def test_results_join_shared_and_added_rows(owner_socket, device):
+    index = attached(SharedIndex(VECTORS[:50], owner_socket))
     index.add(VECTORS[50:])
     for k in (1, 15, 60, 1000):
         device.batches.clear()
@@ -111,39 +111,39 @@ def test_results_join_shared_and_added_rows(door, device):
     assert_exact(index, VECTORS, VECTORS[:0], 3)
 
 
-def test_workers_with_equal_references_share_one_copy(door, device):
-    indexes = [attached(SharedIndex(VECTORS[:size], door)) for size in (50, 50, 60)]
+def test_workers_with_equal_references_share_one_copy(owner_socket, device):
+    indexes = [attached(SharedIndex(VECTORS[:size], owner_socket)) for size in (50, 50, 60)]
     assert device.loads == 2
     for index in indexes:
         assert_exact(index, VECTORS[: len(index)], VECTORS[45:65], 4)
 
 
-def test_queries_that_arrive_during_a_search_form_one_batch(door, device):
-    lines = [wire.attach(door, VECTORS) for _ in range(4)]
+def test_queries_that_arrive_during_a_search_form_one_batch(owner_socket, device):
+    connections = [wire.attach(owner_socket, VECTORS) for _ in range(4)]
     device.running.clear()
-    for row, line in enumerate(lines):
-        line.send(wire.K.pack(5) + VECTORS[row].tobytes())
+    for row, connection in enumerate(connections):
+        connection.send(wire.K.pack(5) + VECTORS[row].tobytes())
         assert device.entered.wait(30)
     device.running.set()
-    for row, line in enumerate(lines):
-        with line:
-            assert wire.read_reply(line) == join(reference(VECTORS, VECTORS[row : row + 1], 5)).tobytes()
+    for row, connection in enumerate(connections):
+        with connection:
+            assert wire.read_reply(connection) == join(reference(VECTORS, VECTORS[row : row + 1], 5)).tobytes()
     assert device.batches == [1, 3]
 
 
-def test_a_hung_gpu_is_waited_for_once(door, device, monkeypatch, caplog):
+def test_a_hung_gpu_is_waited_for_once(owner_socket, device, monkeypatch, caplog):
     monkeypatch.setattr(client, "TIMEOUT_SECONDS", 0.05)
     device.running.clear()
-    index = SharedIndex(VECTORS, door)
+    index = SharedIndex(VECTORS, owner_socket)
     search_until(index, lambda: "timed out" in caplog.text)
     assert index.backend == "cpu"
     assert_exact(index, VECTORS, VECTORS, 3)
 
 
 @pytest.mark.parametrize("when", ["loading", "searching"])
-def test_a_failure_is_logged_once_and_the_gpu_is_tried_again(door, device, monkeypatch, caplog, when):
+def test_a_failure_is_logged_once_and_the_gpu_is_tried_again(owner_socket, device, monkeypatch, caplog, when):
     monkeypatch.setattr(client, "RETRY_SECONDS", 0)
-    index = SharedIndex(VECTORS, door)
+    index = SharedIndex(VECTORS, owner_socket)
     if when == "searching":
         attached(index)
     device.failure = RuntimeError("out of memory")
@@ -165,7 +165,7 @@ def test_auto_keeps_small_sets_on_the_cpu(children, monkeypatch):
     monkeypatch.setattr(devices, "gpu_likely", lambda: True)
     monkeypatch.setattr(devices, "ROUND_TRIP", VECTORS.size)
     with shared_device("auto") as make_index:
-        assert isinstance(make_index(VECTORS[1:]), Index)
+        assert type(make_index(VECTORS[1:])) is Index
         assert isinstance(make_index(VECTORS), SharedIndex)
     assert children[0].poll() is not None
 
@@ -175,9 +175,9 @@ def test_the_owner_outlives_workers_and_errors_and_is_not_needed(children, caplo
     with manager as make_index:
         assert in_a_child(lambda: manager.__exit__(None, None, None))()
         index = make_index(VECTORS[:9])
-        with wire.attach(index._door, VECTORS[:9]) as line, pytest.raises(OSError):
-            line.send(wire.K.pack(1) + b"torn")
-            wire.read_reply(line)
+        with wire.attach(index._gpus._owner, VECTORS[:9]) as connection, pytest.raises(OSError):
+            connection.send(wire.K.pack(1) + b"torn")
+            wire.read_reply(connection)
         attached(index)
         os.kill(children[0].pid, signal.SIGKILL)
         search_until(index, lambda: index.backend == "cpu")

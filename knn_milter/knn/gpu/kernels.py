@@ -31,7 +31,7 @@ def _first_piece(row: int, pieces: int) -> int:
 
 
 @inlined
-def _dot(first: Any, second: Any, total: int) -> int:
+def _dot(first: Any, second: Any, total: int) -> Any:
     total = dp4a(first[1], second[1], dp4a(first[0], second[0], total))
     return dp4a(first[3], second[3], dp4a(first[2], second[2], total))
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from knn_milter.knn.arrays import NO_KEY, ROW_BITS
 from knn_milter.knn.devices import LARGEST_K
-from knn_milter.knn.gpu.toolkit import SIMULATED, cuda, inlined, int32, int64, uint32
+from knn_milter.knn.gpu.toolkit import SIMULATED, called, cuda, inlined, int32, int64, uint32
 
 THREADS = 16 if SIMULATED else 128  # in every block; the simulator starts a real thread for each
 ROWS = 4  # references that a thread holds at a time
@@ -68,7 +68,7 @@ def finish(lists: Any, counts: Any, bounds: Any, spare: Any, tile: int, k: int, 
         place = uint32(place + THREADS)
 
 
-@cuda.jit(device=True)
+@called
 def _cut(lists: Any, counts: Any, bounds: Any, spare: Any, tile: int, k: int, least: int) -> None:
     """Sort and cut each list of `least` keys or more."""
     query = uint32(0)

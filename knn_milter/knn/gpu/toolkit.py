@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,9 @@ int32: Any = np.int32
 int64: Any = np.int64
 uint32: Any = np.uint32
 
-inlined = cuda.jit(device=True, inline="always")
+_Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+called: _Decorator = cuda.jit(device=True)
+inlined: _Decorator = cuda.jit(device=True, inline="always")
 
 
 def entry(function: Any, **options: Any) -> Any:
@@ -55,7 +58,7 @@ if SIMULATED:
 
 else:
     types = cuda.types
-    intrinsic = importlib.import_module("numba.cuda.extending").intrinsic
+    intrinsic: _Decorator = importlib.import_module("numba.cuda.extending").intrinsic
     _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
     def _assembly(builder: Any, result: Any, text: str, registers: str, operands: list[Any]) -> Any:

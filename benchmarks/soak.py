@@ -3,7 +3,8 @@
     python -m benchmarks.soak [--messages 200000] [--connections 64] [--faults 20] [--index FILE]
 
 Faults fall in the first half. The second has none, so that the same workers serve all of it and a leak would show.
-Exits 1 if a message is lost, deferred or doubly marked, or if memory grows.
+The sockets stay open between one `serve` and the next, as under systemd. Exits 1 if a message is lost, deferred or
+doubly marked, if 0.5% pass unscanned, or if memory grows.
 """
 
 import argparse
@@ -34,6 +35,7 @@ FAULTS = [
     faults.drop_clients,
     faults.restart,
     faults.bad_reload,
+    faults.restart_in_place,
     faults.damage_store,
     faults.damage_kernel_cache,
 ]
@@ -41,6 +43,7 @@ DISK_FAULTS = [faults.fill_disk, faults.protect_disk]
 LEARN_SECONDS = 2
 STEP_SHARE = 0.015  # of the mail, sent at full speed during one step; a slow step must not use up the rest
 ALLOWED_GROWTH = 1.1
+ALLOWED_UNSCANNED = 0.005
 
 
 def corpus(index: Path | None) -> list[tuple[bytes, bool]]:
@@ -78,9 +81,9 @@ def soak(args, folder: Path, kinds) -> bool:
     mail, memory, done, turn = corpus(args.index), [], Counter(), threading.Lock()
     random.Random(0).shuffle(mail)
     taught, untaught = mail[::2], mail[1::2]
-    environment = faults.own_kernel_cache(folder / "cache")
+    package = faults.own_package(folder / "package")
     with (
-        Serve({"state_dir": str(folder / "disk/state")}, env=environment) as milter,
+        Serve({"state_dir": str(folder / "disk/state")}, keep_sockets=True, cwd=package) as milter,
         Postfix(milter.socket, settings={"milter_default_action": "accept", "hopcount_limit": "500"}) as postfix,
     ):
         milter.learn([raw for raw, spam in taught if spam], [raw for raw, spam in taught if not spam])
@@ -107,7 +110,7 @@ def soak(args, folder: Path, kinds) -> bool:
             "lost": load.lost,
             "with a verdict": f"{tally['judged']:,}",
             "marked as unscanned": f"{tally['unscanned']:,}",
-            "passed by Postfix while the milter was down": f"{tally['untouched']:,}",
+            "passed by Postfix after a worker was lost": f"{tally['untouched']:,}",
             "with two verdicts": tally["doubled"],
             "slowest message, s": f"{load.slowest:.1f}",
             "reports learned": learner.result(),
@@ -121,7 +124,10 @@ def soak(args, folder: Path, kinds) -> bool:
     if done["memory"] < len(memory) - 1:
         print("The mail ran out before the faults did, so memory was not tested. Send more.", file=sys.stderr)
         return False
-    return not (load.refused or load.lost or tally["doubled"]) and memory[-1] <= memory[0] * ALLOWED_GROWTH
+    if load.refused or load.lost or tally["doubled"]:
+        return False
+    unscanned = (tally["unscanned"] + tally["untouched"]) / len(load.accepted)
+    return unscanned < ALLOWED_UNSCANNED and memory[-1] <= memory[0] * ALLOWED_GROWTH
 
 
 def main() -> int:

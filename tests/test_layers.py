@@ -7,13 +7,13 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "knn_milter"
 LAYERS = (
-    "__main__", "cli", "imap", "dovecot", "suspects", "forgetting", "learning", "lessons", "backup", "sources",
-    "milter", "nightly", "report", "policy", "classify", "store", "model", "signals", "extract", "knn", "traffic",
-    "cache", "files", "parallel", "progress", "example", "reporters", "config", "verdict", "processor", "errors",
-    "__init__",
+    "__main__", "cli", "daemon", "imap", "dovecot", "suspects", "forgetting", "learning", "lessons", "backup",
+    "sources", "milter", "nightly", "report", "policy", "classify", "store", "model", "signals", "extract", "knn",
+    "traffic", "cache", "files", "parallel", "progress", "example", "reporters", "config", "verdict", "envelope", "log",
+    "failure", "processor", "errors", "__init__",
 )  # fmt: skip
 HOMES = {
-    "milter": "milter/libmilter.py",
+    "prometheus_client": "daemon/metrics_page.py",
     "lmdb": "store/database.py",
     "pyspark": "nightly/spark.py",
     "hyperscan": "extract/rules/scanner.py",

@@ -1,111 +1,100 @@
-"""A worker's classifier: warm before it is used, and kept up with the store."""
+"""All that the service asks of the classifier, the policy and the store."""
 
-import contextlib
 import functools
-import os
-import threading
-import time
 from dataclasses import dataclass
-from pathlib import Path
 
 from knn_milter.classify import Classifier, Live
 from knn_milter.config import Config
+from knn_milter.daemon import heap
+from knn_milter.daemon.metrics import ModelSummary
+from knn_milter.envelope import Envelope
 from knn_milter.example import Claim, Example
-from knn_milter.extract.message import read_message
+from knn_milter.extract.message import Message, read_message
 from knn_milter.knn import Index
 from knn_milter.knn.arrays import MakeIndex
-from knn_milter.milter import heap, log
-from knn_milter.milter.scanner import Failure, guarded
-from knn_milter.policy import Policy
-from knn_milter.store import Store
+from knn_milter.policy import Policy, Ruling
+from knn_milter.store import Head, Store
 
-_REFRESH_SECONDS = 0.2
-# It takes every path that has a kernel of its own, so that no real message waits for the compiler.
+# It takes every path that has compiled code of its own, so that no real message waits for the compiler.
 _WARM_UP = (
     "From: Desk <desk@example.com>\nSubject: Caf\u00e9\nContent-Type: text/html; charset=utf-8\n\n"
     '<p>W\u200barm &amp; ready, with words enough to count as a report: <a href="https://example.com/">go</a></p>\n'
 ).encode()
+_ON_THE_CPU = functools.partial(Index, backend="cpu")  # a process that has touched a GPU cannot fork
 
 
-def warm(classifier: Classifier) -> Classifier:
+def _warm(classifier: Classifier) -> Classifier:
     classifier.decide(classifier.weigh(read_message(_WARM_UP)))
     return classifier
 
 
-def _load_kernels(config: Config) -> None:
-    """Before the fork, so that the workers share their memory. A process that has touched a GPU cannot fork."""
-    classifier = Live(config, None, functools.partial(Index, backend="cpu")).classifier
-    message = read_message(_WARM_UP)
-    classifier.learn([(Example(message.id, 1, 0.0, (Claim("", True, 0.0, is_report=True),)), message)])
-    warm(classifier)
-
-
 @dataclass(frozen=True)
 class Setup:
-    """All that a reload replaces. Loading it checks the lists and the rules, but not the store."""
+    """All that a reload replaces."""
 
     config: Config
     policy: Policy
 
     @classmethod
     def load(cls, config: Config) -> "Setup":
+        """Check the lists and the rules, and load the compiled code, which workers that are forked later share."""
         policy = Policy(config)
-        _load_kernels(config)
+        classifier = Live(config, None, _ON_THE_CPU).classifier
+        message = read_message(_WARM_UP)
+        classifier.learn([(Example(message.id, 1, 0.0, (Claim("", True, 0.0, is_report=True),)), message)])
+        _warm(classifier)
         heap.release()
-        heap.unmap_compiler()
         return cls(config, policy)
 
 
-def compile_apart(config: Config) -> None:
-    """Have a child fill the caches, since a compiler never gives its memory back. `Setup.load` reports any fault."""
-    with contextlib.suppress(OSError):
-        if child := os.fork():
-            os.waitpid(child, 0)
-            return
-        try:
-            _load_kernels(config)
-        finally:
-            os._exit(0)
+def compile_for_store(config: Config) -> None:
+    """The model in force runs a set of rules of its own."""
+    with Store(config.state_dir, readonly=True) as store:
+        _warm(Live(config, store, _ON_THE_CPU).classifier)
 
 
-class Knowledge:
-    def __init__(self, config: Config, with_store: bool, make_index: MakeIndex) -> None:
-        self._file = config.state_dir / "data.mdb"
-        self._store = _open(config.state_dir) if with_store else None
-        self._identity = self._file_identity()
-        self._live = Live(config, self._store, make_index)
-        self.classifier = warm(self._live.classifier)
-        self.model = self._store.summary() if self._store else None
-        self.stale = False  # the store can no longer be followed, so another worker should open it afresh
+class LoadedModel:
+    """A worker's model, warm before it is used. One thread may scan while another refreshes."""
+
+    def __init__(self, setup: Setup, with_store: bool, make_index: MakeIndex) -> None:
+        self.summary: ModelSummary | None = None  # None without the store
+        self._policy = setup.policy
+        self._store = _open(setup.config) if with_store else None
+        self._live = Live(setup.config, self._store, make_index)
+        self._classifier = _warm(self._live.classifier)
+        self._summarised: Head | None = None
+        self._summarise()
         heap.release()
-        if with_store:
-            threading.Thread(target=self._follow, daemon=True).start()
 
-    def _file_identity(self) -> int | None:
-        with contextlib.suppress(OSError):
-            return self._file.stat().st_ino
-        return None
+    def scan(self, message: Message, envelope: Envelope) -> Ruling:
+        classifier = self._classifier
+        evidence = classifier.weigh(message)
+        return self._policy.judge(classifier, evidence, envelope.client_ip, envelope.sender, envelope.recipients)
 
-    def _follow(self) -> None:
-        while not self.stale:
-            time.sleep(_REFRESH_SECONDS)
-            if self._file_identity() != self._identity:
-                log.warning(f"{self._file} was created, removed or replaced")
-                self.stale = True
-            elif isinstance(failure := guarded(self._refresh), Failure):
-                log.error(f"cannot follow the store: {failure.detail}")
-                self.stale = True
-
-    def _refresh(self) -> None:
+    def refresh(self) -> None:
+        """Take up new examples and models."""
         self._live.refresh()
-        if self._store and self._live.classifier is not self.classifier:
-            self.classifier, self.model = warm(self._live.classifier), self._store.summary()
+        if self._live.classifier is not self._classifier:
+            self._classifier = _warm(self._live.classifier)
             heap.release()
+        self._summarise()
+
+    def _summarise(self) -> None:
+        """After any change to the store."""
+        if self._store is None or (head := self._store.head()) == self._summarised:
+            return
+        stored = self._store.summary() or {}
+        self._summarised = head
+        self.summary = ModelSummary(
+            generation=stored.get("generation", 0),
+            references=stored.get("references", 0),
+            published=stored.get("published", 0.0),
+        )
 
 
-def _open(state_dir: Path) -> Store:
+def _open(config: Config) -> Store:
     """For reading only, so that no writer can hold a worker up. A missing store is created first."""
-    if not (state_dir / "data.mdb").exists():
-        with Store(state_dir):
+    if not (config.state_dir / "data.mdb").exists():
+        with Store(config.state_dir):
             pass
-    return Store(state_dir, readonly=True)
+    return Store(config.state_dir, readonly=True)

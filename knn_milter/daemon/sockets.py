@@ -1,19 +1,80 @@
-"""The supervisor's sockets: the milter's listener, the metrics page and systemd's notifications."""
+"""The sockets that the supervisor opens or inherits, and that outlive its workers."""
 
 import contextlib
 import errno
 import grp
 import os
-import selectors
 import socket
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 
 from knn_milter.config.entries import parse_inet, parse_socket
 from knn_milter.config.serving import Milter
+from knn_milter.daemon.session_queue import SessionQueue
 from knn_milter.errors import UserError
 
-_MAX_SCRAPERS = 16
+# A release inherits them from an earlier one by these names. The unit file has the first too.
+_MILTER, _SESSIONS_IN, _SESSIONS_OUT = "milter", "sessions-in", "sessions-out"
+
+
+class Sockets:
+    """While these are open, a restart only makes the mail server wait."""
+
+    def __init__(self, settings: Milter, inherited: Mapping[str, socket.socket]) -> None:
+        self.milter = Listener("milter.socket", settings.socket, inherited.get(_MILTER))
+        self.sessions = SessionQueue.open(inherited.get(_SESSIONS_IN), inherited.get(_SESSIONS_OUT))
+        for name in inherited.keys() - self.by_name().keys():
+            inherited[name].close()
+
+    def by_name(self) -> dict[str, socket.socket]:
+        return {_MILTER: self.milter.socket, _SESSIONS_IN: self.sessions.entrance, _SESSIONS_OUT: self.sessions.exit}
+
+
+class Listener:
+    """A new one is bound, but refuses connections until a warm worker listens on it. `setting` is for errors."""
+
+    def __init__(self, setting: str, address: str, inherited: socket.socket | None = None) -> None:
+        place = parse_socket(address)
+        self._setting = setting
+        self._path = place if isinstance(place, str) else ""
+        with _explained(setting, address):
+            if inherited and _is_at(inherited, place):
+                self.socket = inherited
+            else:
+                if inherited:
+                    inherited.close()
+                self.socket = _bind_unix(setting, place) if isinstance(place, str) else _bind_inet(*place)
+            self._file = os.stat(self._path) if self._path else None
+        self.socket.setblocking(False)
+
+    def set_access(self, mode: str, group: str) -> None:
+        if not self._path:
+            return
+        setting = f"{self._setting}_group"
+        try:
+            if group:
+                os.chown(self._path, -1, int(group) if group.isdecimal() else grp.getgrnam(group).gr_gid)
+        except KeyError:
+            raise UserError(f"{setting}: there is no group {group!r}") from None
+        except OSError as error:
+            raise UserError(f"{setting}: {error.strerror}; add this user to the group {group!r}") from None
+        with _explained(self._setting, self._path):
+            os.chmod(self._path, int(mode, 8))
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            if self._file and os.path.samestat(self._file, os.stat(self._path)):  # and not a successor's
+                os.unlink(self._path)
+        self._file = None
+        self.socket.close()
+
+
+def listen_inet(setting: str, address: str) -> socket.socket:
+    with _explained(setting, address):
+        listener = _bind_inet(*parse_inet(address))
+        listener.listen()
+    listener.setblocking(False)
+    return listener
 
 
 @contextlib.contextmanager
@@ -29,114 +90,48 @@ def _explained(setting: str, place: str) -> Iterator[None]:
         raise UserError(f"{setting}: cannot open {place}: {error.strerror or error}{cure}") from None
 
 
-def _bind_inet(host: str, port: int) -> socket.socket:
-    # IPv4 first, since that is what mail servers take `localhost` for.
+def _is_at(listener: socket.socket, place: str | tuple[str, int]) -> bool:
+    """The setting may have changed since it was opened, or its file been removed."""
+    if not isinstance(place, str):
+        family, address = _resolve(*place)
+        return listener.family == family and listener.getsockname()[:2] == address[:2]
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.setblocking(False)
+        status = probe.connect_ex(place)
+        if status == errno.EAGAIN:  # too many are waiting
+            return bool(listener.getsockname() == place)
+        return status == 0 and probe.getpeername() == listener.getsockname()
+
+
+def _resolve(host: str, port: int) -> tuple[socket.AddressFamily, tuple[object, ...]]:
+    """IPv4 first, since that is what mail servers take `localhost` for."""
     family, _, _, _, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM), key=lambda found: found[0])
+    return family, address
+
+
+def _bind_inet(host: str, port: int) -> socket.socket:
+    family, address = _resolve(host, port)
     bound = socket.socket(family)
     bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    # Connections inherit it. libmilter writes each header by itself, and the second would wait for an ACK.
-    bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
     bound.bind(address)
     return bound
 
 
-class Listener:
-    """Bound, but refusing connections until a warm worker listens on it."""
-
-    def __init__(self, settings: Milter) -> None:
-        place = parse_socket(settings.socket)
-        self._path = place if isinstance(place, str) else ""
-        with _explained("milter.socket", settings.socket):
-            if isinstance(place, str):
-                _make_way(place)
-                self.socket = socket.socket(socket.AF_UNIX)
-                self.socket.bind(place)
-                self._file = os.stat(place)
-            else:
-                self.socket = _bind_inet(*place)
-
-    def set_access(self, settings: Milter) -> None:
-        if not self._path:
-            return
-        name = settings.socket_group
-        try:
-            if name:
-                os.chown(self._path, -1, int(name) if name.isdecimal() else grp.getgrnam(name).gr_gid)
-        except KeyError:
-            raise UserError(f"milter.socket_group: there is no group {name!r}") from None
-        except OSError as error:
-            raise UserError(f"milter.socket_group: {error.strerror}; add this user to the group {name!r}") from None
-        with _explained("milter.socket", self._path):
-            os.chmod(self._path, int(settings.socket_mode, 8))
-
-    def close(self) -> None:
-        with contextlib.suppress(OSError):
-            if self._path and os.path.samestat(self._file, os.stat(self._path)):  # and not a successor's
-                os.unlink(self._path)
-        self._path = ""
-        self.socket.close()
-
-
-def _make_way(path: str) -> None:
-    """Create the folder, and remove a socket that nothing listens on."""
+def _bind_unix(setting: str, path: str) -> socket.socket:
+    """Create the folder too, and replace a socket that nothing listens on."""
     mask = os.umask(0o022)  # the mail server must get through the folders; the socket's own mode guards it
     try:
         os.makedirs(os.path.dirname(path), exist_ok=True)
     finally:
         os.umask(mask)
-    if not os.path.lexists(path):
-        return
-    if not stat.S_ISSOCK(os.lstat(path).st_mode):
-        raise UserError(f"milter.socket: {path} exists and is not a socket; remove it, or choose another")
-    with socket.socket(socket.AF_UNIX) as probe:
-        probe.setblocking(False)
-        if probe.connect_ex(path) == errno.ECONNREFUSED:
-            os.unlink(path)
-
-
-class MetricsPage:
-    """Answers from the supervisor's own loop, since a process that forks should have no threads."""
-
-    def __init__(self, place: str, selector: selectors.BaseSelector, text: Callable[[], str]) -> None:
-        with _explained("milter.metrics", place):
-            self._listener = _bind_inet(*parse_inet(place))
-            self._listener.listen()
-        self._listener.setblocking(False)
-        self._selector, self._text = selector, text
-        self._requests: dict[socket.socket, bytes] = {}
-        selector.register(self._listener, selectors.EVENT_READ, self._accept)
-
-    def _accept(self) -> None:
-        with contextlib.suppress(OSError):
-            client, _ = self._listener.accept()
-            client.setblocking(False)
-            self._requests[client] = b""
-            self._selector.register(client, selectors.EVENT_READ, lambda: self._read(client))
-        if len(self._requests) > _MAX_SCRAPERS:
-            self._drop(next(iter(self._requests)))
-
-    def _read(self, client: socket.socket) -> None:
-        if client not in self._requests:
-            return
-        with contextlib.suppress(OSError):
-            data = client.recv(8192)
-            request = self._requests[client] = self._requests[client] + data
-            if data and len(request) < 8192 and b"\n\n" not in request.replace(b"\r", b""):
-                return
-            found = request.startswith((b"GET /metrics ", b"GET /metrics?"))
-            status, body = ("200 OK", self._text()) if found else ("404 Not Found", "See /metrics\n")
-            head = f"HTTP/1.0 {status}\r\nContent-Type: text/plain; version=0.0.4\r\nContent-Length: {len(body)}"
-            client.send(f"{head}\r\n\r\n{body}".encode())
-        self._drop(client)
-
-    def _drop(self, client: socket.socket) -> None:
-        self._selector.unregister(client)
-        del self._requests[client]
-        client.close()
-
-
-def notify(state: str) -> None:
-    """Tell systemd, if it is listening."""
-    if address := os.environ.get("NOTIFY_SOCKET"):
-        with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
-            sender.sendto(state.encode(), socket.MSG_DONTWAIT, f"\0{address[1:]}" if address[0] == "@" else address)
+    if os.path.lexists(path):
+        if not stat.S_ISSOCK(os.lstat(path).st_mode):
+            raise UserError(f"{setting}: {path} exists and is not a socket; remove it, or choose another")
+        with socket.socket(socket.AF_UNIX) as probe:
+            probe.setblocking(False)
+            if probe.connect_ex(path) == errno.ECONNREFUSED:
+                os.unlink(path)
+    bound = socket.socket(socket.AF_UNIX)
+    bound.bind(path)
+    return bound

@@ -1,121 +1,172 @@
-"""One worker process. Its main thread reports to the supervisor and decides when to leave."""
+"""One worker process: an event loop that runs the front ends, and a thread that follows the store.
 
-import contextlib
+A scan runs on the loop, since handing it to a thread would cost more than most of its steps. What waits, such as a
+look-up on the network, is awaited before it.
+"""
+
+import asyncio
+import faulthandler
+import logging
 import math
-import os
-import pickle
-import select
 import signal
 import socket
 import time
-from dataclasses import dataclass, field
 from typing import Any
 
+from knn_milter.daemon import systemd
+from knn_milter.daemon.channel import LONGEST_CAUSE, Heartbeat, Order, hang_seconds, receive_order, send_heartbeat
+from knn_milter.daemon.follower import Follower
+from knn_milter.daemon.metrics import Counts
+from knn_milter.daemon.scanning import LoadedModel, Setup
+from knn_milter.daemon.sockets import Sockets
+from knn_milter.daemon.time_limit import TimeLimit
+from knn_milter.envelope import Envelope
+from knn_milter.extract.message import Message
+from knn_milter.failure import Failure, failure_from, guarded
 from knn_milter.knn.arrays import MakeIndex
-from knn_milter.milter import heap, libmilter, log
-from knn_milter.milter.callbacks import Callbacks
-from knn_milter.milter.knowledge import Knowledge, Setup
-from knn_milter.milter.metrics import Counts
-from knn_milter.milter.scanner import Failure, guarded
+from knn_milter.milter.front_end import MilterFrontEnd
+from knn_milter.policy import Ruling
 
-TICK = 0.2
-STOP_SECONDS = 5  # that open connections get when the service stops
-RETIRE_SECONDS = 3600  # that they get when another worker takes over
-RETIRE = b"retire"
-_HANG_MARGIN = 2
+log = logging.getLogger(__name__)
 
-
-def hang_seconds(deadline: float) -> float:
-    """A worker that is silent for this long is hung."""
-    return deadline + _HANG_MARGIN
+STOP_SECONDS = 5  # that open connections get when the service stops or restarts
+_RETIRE_SECONDS = 60  # besides the deadline, for a message that is arriving when another worker takes over
+_HEARTBEAT_SECONDS = 0.2
+_LEAVING_TICK_SECONDS = 0.02
+_ACCEPT_RETRY_SECONDS = 1
+_BACKLOG = 1024
 
 
-@dataclass
-class Report:
-    counts: Counts = field(default_factory=Counts)  # since the last report
-    connections: int = 0
-    model: dict[str, Any] | None = None
-    stale: bool = False
-    leaving: bool = False
-    failure: str = ""  # why it could not start
-
-
-def run(setup: Setup, with_store: bool, make_index: MakeIndex, listener: socket.socket, channel: socket.socket) -> int:
+def run(setup: Setup, with_store: bool, make_index: MakeIndex, sockets: Sockets, channel: socket.socket) -> int:
     """Serve until told to leave, or until `channel` closes. Returns the exit status."""
-    # While this thread can take a signal, libmilter's signal thread does not get it and cannot abandon mail.
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    for for_the_supervisor in (signal.SIGHUP, signal.SIGINT, signal.SIGUSR2):
+        signal.signal(for_the_supervisor, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    heap.share()
-    _wake_politely()
-    worker = guarded(lambda: _Worker(setup, Knowledge(setup.config, with_store, make_index), listener, channel))
-    if isinstance(worker, Failure):
-        channel.send(pickle.dumps(Report(failure=worker.detail)))
+    model = guarded(LoadedModel, setup, with_store, make_index)
+    if isinstance(model, Failure):
+        send_heartbeat(channel, Heartbeat(start_failure=model.detail[:LONGEST_CAUSE]))
         return 1
-    worker.loop()
+    follower = Follower(setup.config.state_dir, model.refresh) if with_store else None
+    # Not asyncio.run, which would wait for the scans that are left to be cancelled.
+    asyncio.new_event_loop().run_until_complete(_Worker(setup, model, follower, sockets, channel).serve())
     return 0
 
 
-def _wake_politely() -> None:
-    """Keep a woken thread from displacing the one that woke it, which holds the interpreter's lock that it needs."""
-    with contextlib.suppress(OSError):
-        if os.sched_getscheduler(0) == os.SCHED_OTHER:  # else the administrator has chosen
-            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-
-
 class _Worker:
-    def __init__(self, setup: Setup, knowledge: Knowledge, listener: socket.socket, channel: socket.socket) -> None:
-        self._knowledge, self._channel = knowledge, channel
-        self._alarm = math.ceil(2 * hang_seconds(setup.config.milter.deadline))
+    def __init__(
+        self, setup: Setup, model: LoadedModel, follower: Follower | None, sockets: Sockets, channel: socket.socket
+    ) -> None:
+        self._model, self._follower, self._channel = model, follower, channel
+        self._listener, self._sessions = sockets.milter.socket, sockets.sessions
+        self._deadline = setup.config.milter.deadline
+        self._time_limit = TimeLimit(self._deadline)
+        self._milter = MilterFrontEnd(setup.config, self._scan, self._count)
         self._counts = Counts()
+        self._next_heartbeat = 0.0
         self._leave_by = math.inf
-        self._dismissed = False
-        tcp = listener.family != socket.AF_UNIX
-        self._callbacks = Callbacks(setup.config, setup.policy, lambda: knowledge.classifier, tcp)
-        signal.signal(signal.SIGTERM, self._dismiss)
-        self._server = libmilter.Server(listener, self._callbacks)
+        self._hands_over = False
 
-    def _dismiss(self, *_: object) -> None:
-        self._dismissed = True
+    @property
+    def _is_leaving(self) -> bool:
+        return self._leave_by < math.inf
 
-    def loop(self) -> None:
-        # A connection is counted only once it has spoken, so one quiet moment does not show that none is left.
-        quiet = 0
-        while quiet < 3 and time.monotonic() < self._leave_by and self._server.running:
-            signal.alarm(self._alarm)  # ends a hung worker even if its supervisor is gone
-            self._report()
-            self._wait()
-            if self._callbacks.scanner.stuck and self._leave_by == math.inf:
-                log.error("a scan is stuck; its worker makes way for another")
-                self._leave(RETIRE_SECONDS)
-            quiet = quiet + 1 if self._leave_by < math.inf and not libmilter.connections() else 0
-        self._report()
-        if left := libmilter.connections():
-            log.warning(f"a worker leaves {left} open connections to the mail server's default action")
+    async def serve(self) -> None:
+        loop = asyncio.get_running_loop()
+        loop.set_exception_handler(_log_bug)
+        loop.add_signal_handler(signal.SIGTERM, self._obey, Order.STOP)
+        loop.add_reader(self._channel, self._hear_supervisor)
+        loop.add_reader(self._sessions.exit, self._adopt)
+        self._listener.listen(_BACKLOG)
+        self._start_accepting()
+        while not self._is_leaving:
+            self._beat_if_due()
+            self._milter.close_idle()
+            await asyncio.sleep(_HEARTBEAT_SECONDS)
+        while self._milter.connections and time.monotonic() < self._leave_by:
+            self._beat_if_due()
+            self._move_sessions()
+            await asyncio.sleep(_LEAVING_TICK_SECONDS)
+        self._beat()
+        if left := self._milter.connections:
+            log.warning("a worker leaves %d open connections to the mail server's default action", left)
 
-    def _wait(self) -> None:
-        if self._dismissed:
-            self._leave(STOP_SECONDS)
-            time.sleep(TICK)
-        elif select.select([self._channel], [], [], TICK)[0]:
-            try:
-                self._dismissed = self._channel.recv(len(RETIRE)) != RETIRE
-            except ConnectionError:
-                self._dismissed = True
-            self._leave(RETIRE_SECONDS)
-
-    def _leave(self, seconds: float) -> None:
-        if self._leave_by == math.inf:
-            self._server.stop_accepting()
-        self._leave_by = min(self._leave_by, time.monotonic() + seconds)
-
-    def _report(self) -> None:
-        self._counts.take(self._callbacks.finished)
-        model, stale = self._knowledge.model, self._knowledge.stale
-        report = Report(self._counts, libmilter.connections(), model, stale, leaving=self._leave_by < math.inf)
+    async def _scan(self, message: Message, envelope: Envelope) -> Ruling:
+        """What every front end calls."""
+        self._beat_if_due()  # a run of slow scans is not a hang
         try:
-            self._channel.send(pickle.dumps(report), socket.MSG_DONTWAIT)
-        except OSError:
-            return  # the supervisor is busy or gone
-        self._counts = Counts()
+            return self._time_limit.run(self._model.scan, message, envelope)
+        finally:
+            if self._time_limit.was_passed and not self._is_leaving:
+                log.error("a scan is stuck; its worker makes way for another")
+                self._obey(Order.RETIRE)
+
+    def _count(self, outcome: Ruling | Failure | None, seconds: float) -> None:
+        self._counts.count_message(outcome, seconds)
+
+    def _start_accepting(self) -> None:
+        if not self._is_leaving:
+            asyncio.get_running_loop().add_reader(self._listener, self._accept)
+
+    def _accept(self) -> None:
+        """One at a time, so that the workers share a burst."""
+        try:
+            peer, _ = self._listener.accept()
+        except (BlockingIOError, ConnectionError):  # another worker was quicker, or the client has gone
+            return
+        except OSError as error:
+            log.error("cannot take a connection: %s", error.strerror)
+            loop = asyncio.get_running_loop()
+            loop.remove_reader(self._listener)
+            loop.call_later(_ACCEPT_RETRY_SECONDS, self._start_accepting)
+            return
+        self._milter.open(peer)
+
+    def _adopt(self) -> None:
+        if session := self._sessions.take():
+            self._milter.open(*session)
+
+    def _hear_supervisor(self) -> None:
+        order = receive_order(self._channel)
+        if order is Order.STOP:
+            asyncio.get_running_loop().remove_reader(self._channel)
+        self._obey(order)
+
+    def _obey(self, order: Order) -> None:
+        if not self._is_leaving:
+            loop = asyncio.get_running_loop()
+            loop.remove_reader(self._sessions.exit)
+            loop.remove_reader(self._listener)
+            self._listener.close()
+        seconds = _RETIRE_SECONDS + self._deadline if order is Order.RETIRE else STOP_SECONDS
+        self._leave_by = min(self._leave_by, time.monotonic() + seconds)
+        # To systemd a restart is a stop and a start, so under it there may always be a successor.
+        self._hands_over |= order is not Order.STOP or systemd.keeps_sockets()
+        self._move_sessions()
+        self._beat()
+
+    def _move_sessions(self) -> None:
+        if self._hands_over:
+            self._milter.move_sessions(self._sessions.put)
+
+    def _beat_if_due(self) -> None:
+        if time.monotonic() >= self._next_heartbeat:
+            self._beat()
+
+    def _beat(self) -> None:
+        self._next_heartbeat = time.monotonic() + _HEARTBEAT_SECONDS
+        # This ends a hung worker even if its supervisor is gone.
+        faulthandler.dump_traceback_later(2 * hang_seconds(self._deadline), exit=True)
+        heartbeat = Heartbeat(
+            self._counts,
+            self._milter.connections,
+            self._model.summary,
+            has_lost_store=bool(self._follower and self._follower.has_lost_store),
+            is_leaving=self._is_leaving,
+        )
+        if send_heartbeat(self._channel, heartbeat):
+            self._counts = Counts()
+
+
+def _log_bug(_: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    error = context.get("exception")
+    log.error("in a worker: %s", failure_from(error).detail if error else context["message"])

@@ -23,6 +23,7 @@ import numpy as np
 from knn_milter.knn import wire
 from knn_milter.knn.arrays import join
 from knn_milter.knn.devices import open_gpus
+from knn_milter.log import log_to_stderr
 
 if TYPE_CHECKING:
     from knn_milter.knn.gpu.index import GpuIndex
@@ -109,6 +110,7 @@ def _answer(index: "GpuIndex", k: int, requests: list[_Request]) -> None:
 
 
 def main() -> None:
+    log_to_stderr()
     devices = [int(argument) for argument in sys.argv[1:]]
 
     def load(references: np.ndarray) -> "GpuIndex":

@@ -26,17 +26,16 @@ _LANES = ir.VectorType(_I32, LANES)
 
 
 class Lanes(types.Type):
-    def __init__(self) -> None:
-        super().__init__("Lanes")  # type: ignore[no-untyped-call, unused-ignore]
+    """Numba's type for LANES words of 32 bits in vector registers."""
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _LANES)
+        super().__init__(manager, numba_type, _LANES)  # type: ignore[no-untyped-call, unused-ignore]
 
 
-lanes = Lanes()
+lanes = Lanes("Lanes")
 
 
 def _pick(builder: Any, first: Any, second: Any, places: Any) -> Any:

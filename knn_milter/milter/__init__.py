@@ -1,1 +1,1 @@
-"""The service: a supervisor, its pre-forked workers, and their conversation with the mail server."""
+"""The front end for mail servers: it speaks the milter protocol, has each message scanned, and answers."""

@@ -1,54 +1,61 @@
 """One message on its way in from the mail server."""
 
-from knn_milter.extract.message import Collector, is_verdict_header
+from knn_milter.extract.message import Collector, Message, is_verdict_header
+from knn_milter.failure import Failure, guarded
 from knn_milter.milter import headers
-from knn_milter.milter.scanner import Failure, guarded
+from knn_milter.milter.protocol import NUL
 
 MAX_DELETIONS = 500  # each costs Postfix a pass over the whole header
 _WAITING_BYTES = 64 << 10
+_LINE_COST = 50  # bytes that Python needs to hold a header, besides its text
 
 
 class Arriving:
     """Headers come one at a time and wait in a list, since taking them together costs far less."""
 
-    def __init__(self, collector: Collector, sender: bytes, shadow: bool) -> None:
-        self.collector, self.sender = collector, sender
-        self.recipients: list[bytes] = []
-        self.waiting: list[tuple[str, bytes]] = []
-        self.room = _WAITING_BYTES  # when it runs out, call `take_headers`
-        self.stale: dict[str, int] = {}  # the verdict headers that it arrived with, and how many of each
+    def __init__(self, collector: Collector, shadow: bool) -> None:
+        self.old_verdicts: dict[bytes, int] = {}  # the verdict headers that it arrived with, and how many of each
         self.subject: bytes | None = None
         self.exempt = ""  # why it passes untouched
-        self.id = ""  # once it has been judged
         self.failure: Failure | None = None
-        self._shadow, self._in_body = shadow, False
+        self._collector, self._shadow = collector, shadow
+        self._waiting: list[bytes] = []
+        self._room = _WAITING_BYTES
+        self._in_body = False
 
-    def take_headers(self) -> None:
-        lines: list[bytes] = []
-        for name, value in self.waiting:
-            written = name.encode()
-            lower = written.lower()
-            if lower[:2] == b"x-" and (lower[:6] == b"x-knn-" if self._shadow else is_verdict_header(lower)):
-                self._count_stale(name.lower())
-                continue
-            if lower == b"subject" and self.subject is None:
-                self.subject = value
-            lines += written, b": ", value, b"\n"
-        self.waiting, self.room = [], _WAITING_BYTES
-        if lines:
-            self._feed(b"".join(lines))
+    def take_header(self, payload: bytes) -> None:
+        name, _, value = payload.removesuffix(NUL).partition(NUL)
+        lower = name.lower()
+        if lower.startswith(b"x-") and (lower.startswith(b"x-knn-") if self._shadow else is_verdict_header(lower)):
+            self._count_old_verdict(lower)
+            return
+        if lower == b"subject" and self.subject is None:
+            self.subject = value
+        self._waiting.append(b"%b: %b\n" % (name, value))
+        self._room -= len(payload) + _LINE_COST
+        if self._room < 0:
+            self._feed_waiting()
 
     def take_body(self, chunk: bytes) -> None:
         if not self._in_body:
             self._in_body = True
-            self.take_headers()
-            chunk = b"\n" + chunk
+            self._waiting.append(b"\n")
+            self._feed_waiting()
         self._feed(chunk)
 
-    def _count_stale(self, name: str) -> None:
-        if len(self.stale) < MAX_DELETIONS or name in headers.NAMES:
-            self.stale[name] = self.stale.get(name, 0) + 1
+    def finish(self) -> Message | Failure:
+        self._feed_waiting()
+        return self.failure or guarded(self._collector.finish)
+
+    def _count_old_verdict(self, name: bytes) -> None:
+        if len(self.old_verdicts) < MAX_DELETIONS or name in headers.NAMES:
+            self.old_verdicts[name] = self.old_verdicts.get(name, 0) + 1
+
+    def _feed_waiting(self) -> None:
+        if self._waiting:
+            self._feed(b"".join(self._waiting))
+            self._waiting, self._room = [], _WAITING_BYTES
 
     def _feed(self, data: bytes) -> None:
         if not (self.exempt or self.failure):
-            self.failure = guarded(self.collector.feed, data)
+            self.failure = guarded(self._collector.feed, data)

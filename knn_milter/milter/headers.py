@@ -9,7 +9,7 @@ from knn_milter.verdict import REQUIRED, Verdict
 
 Headers = list[tuple[str, str]]
 
-NAMES = frozenset(("x-spam-status", "x-spam-flag", "x-spam", "x-spam-level", "x-spam-checker-version"))
+NAMES = frozenset((b"x-spam-status", b"x-spam-flag", b"x-spam", b"x-spam-level", b"x-spam-checker-version"))
 _CHECKER = f"knn-milter {__version__}"
 _WIDTH = 77
 _MAX_STARS = 50

@@ -1,6 +1,6 @@
 """knn-milter with bugs that a message's subject sets off: `python -m tests.milter.buggy`."""
 
-import ctypes
+import signal
 import sys
 import time
 
@@ -17,7 +17,8 @@ def buggy_weigh(self, message):
     if subject == b"sleep":
         time.sleep(1000)
     if subject == b"freeze":
-        ctypes.PyDLL(None).sleep(1000)  # keeps the interpreter's lock
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)  # as native code does, which nothing can break off
+        time.sleep(1000)
     return weigh(self, message)
 
 

@@ -8,14 +8,12 @@ import signal
 import subprocess
 from pathlib import Path
 
-from numba.core.caching import InTreeCacheLocator
-
 import knn_milter
 from tests.milter.mail import SPAM, ask
 from tests.servers.client import Client, split
 from tests.servers.process import wait_for
+from tests.servers.serve import READY
 
-READY = "is ready on"
 BROKEN_STORE, MENDED_STORE = "mail flows without the store", "the store can be read again"
 
 
@@ -29,6 +27,14 @@ def alive(pid: int) -> bool:
     with contextlib.suppress(OSError):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
     return False
+
+
+def holds_listener(pid: int, milter) -> bool:
+    """Of a unix socket."""
+    rows = (row.split() for row in Path("/proc/net/unix").read_text().splitlines())
+    listening = "00010000"
+    (inode,) = (row[6] for row in rows if row[3] == listening and milter.socket == f"unix:{row[-1]}")
+    return any(os.path.realpath(file).endswith(f"socket:[{inode}]") for file in Path(f"/proc/{pid}/fd").iterdir())
 
 
 def memory(milter) -> float:
@@ -95,6 +101,11 @@ def restart(milter) -> None:
         milter.start()
 
 
+def restart_in_place(milter) -> None:
+    with logs(milter, "restarting", READY):
+        milter.process.send_signal(signal.SIGUSR2)
+
+
 def damage_store(milter) -> None:
     """The data file is cut short under the workers, and later restored from a backup."""
     data, backup = milter.state_dir / "data.mdb", milter.state_dir / "backup"
@@ -106,17 +117,15 @@ def damage_store(milter) -> None:
     reload(milter)  # returns when the change of workers is over
 
 
-def own_kernel_cache(folder: Path) -> dict[str, str]:
-    """An environment whose kernel cache is `folder`, filled from the usual one to save compiling."""
-    for cache in Path(knn_milter.__file__).parent.rglob("__pycache__"):
-        own = folder / InTreeCacheLocator.get_suitable_cache_subpath(str(cache.with_name("any.py")))
-        shutil.copytree(cache, own, ignore=shutil.ignore_patterns("*.pyc", "*.tmp"))
-    return os.environ | {"NUMBA_CACHE_DIR": str(folder)}
+def own_package(folder: Path) -> Path:
+    """A working directory in which `python -m knn_milter` finds a copy of the package, with its kernel cache."""
+    shutil.copytree(Path(knn_milter.__file__).parent, folder / "knn_milter", ignore=shutil.ignore_patterns("*.tmp"))
+    return folder
 
 
 def damage_kernel_cache(milter) -> None:
-    """Needs the environment of `own_kernel_cache`."""
-    cached = sorted(Path(milter.options["env"]["NUMBA_CACHE_DIR"]).rglob("*.nbc"), key=lambda path: path.stat().st_size)
+    """Needs the working directory of `own_package`."""
+    cached = sorted(milter.options["cwd"].rglob("*.nbc"), key=lambda path: path.stat().st_size)
     assert cached
     for path in cached[:3]:
         os.truncate(path, 100)

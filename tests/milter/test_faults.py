@@ -27,17 +27,15 @@ def under_load(state, **options):
         assert ask(milter, SPAM[0]) == before
 
 
-def test_reloads_and_lost_clients_cost_no_verdict(root, state):
+def test_reloads_lost_clients_and_a_damaged_store_cost_no_verdict(root, state):
     with under_load(state) as (milter, load):
-        for fault in (faults.reload, faults.bad_reload, faults.drop_clients, faults.reload):
+        for fault in (faults.reload, faults.bad_reload, faults.drop_clients, faults.damage_store):
             fault(milter)
             load.wait_for_verdicts()
     assert set(load.tally) == {"judged"}
 
 
-@pytest.mark.parametrize(
-    "fault", [faults.kill_worker, faults.hang_worker, faults.kill_supervisor, faults.restart, faults.damage_store]
-)
+@pytest.mark.parametrize("fault", [faults.kill_worker, faults.hang_worker, faults.kill_supervisor, faults.restart])
 def test_mail_flows(root, state, fault):
     with under_load(state) as (milter, _):
         fault(milter)
@@ -54,5 +52,5 @@ def test_a_full_or_read_only_disk(root, taught, tmp_path):
 
 
 def test_a_damaged_kernel_cache(root, state, tmp_path):
-    with under_load(state, env=faults.own_kernel_cache(tmp_path)) as (milter, _):
+    with under_load(state, cwd=faults.own_package(tmp_path)) as (milter, _):
         faults.damage_kernel_cache(milter)

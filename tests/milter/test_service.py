@@ -32,7 +32,7 @@ def milter(taught):
         yield milter
 
 
-def test_connections_that_pause_and_so_change_threads(milter):
+def test_connections_that_pause(milter):
     def slowly(number):
         with Client(milter.socket, pause=0.003 + number % 8 / 1000) as client:
             return [" ".join(client.send(raw).added["X-Spam-Status"].split()) for raw in (SPAM[number], HAM[number])]
@@ -124,6 +124,7 @@ def test_reload(taught, tmp_path):
     rules, raw = tmp_path / "rules.yaml", note(body=b"A word about marmalade.")
     with Serve({"state_dir": taught}) as milter, Client(milter.socket) as old:
         old.begin(*split(raw))
+        old.flush()
         rules.write_text("MARMALADE:\n  body: marmalade\n")
         settings = {"state_dir": taught, "rules": {"files": [str(rules)]}, "block": {"phrases": ["marmalade"]}}
         faults.reload(milter, settings | {"milter": {"workers": 3, "socket_mode": "0600"}})
@@ -143,11 +144,24 @@ def test_reload(taught, tmp_path):
         assert re.fullmatch("Yes, .*MARMALADE.* reason=block-list", ask(milter, raw))
 
 
+def test_two_thousand_rules(state, tmp_path):
+    rules = tmp_path / "rules.yaml"
+    rules.write_text("".join(f"LOCAL_{number}: {{body: word{number}x}}\n" for number in range(2000)))
+    settings = {"state_dir": state, "rules": {"files": [str(rules)], "pinned": ["LOCAL_1999"]}}
+    with Serve(settings) as milter:
+        milter.run("maintain", "--force")
+        faults.restart(milter)
+        assert "LOCAL_1999" in ask(milter, note(body=b"Here is word1999x."))
+        faults.reload(milter, {"state_dir": state})
+        assert not re.search("LOCAL_1999|untrained|unscanned", ask(milter, note(body=b"Here is word1999x.")))
+
+
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_to_every_process_lets_a_message_finish(stop):
     with Serve() as milter:
         with Client(milter.socket) as client:
             client.begin(*split(note(body=GTUBE)))
+            client.flush()
             os.killpg(milter.process.pid, stop)
             wait_for(lambda: not accepts(milter.socket.removeprefix("unix:")))
             assert client.event(b"E").added["X-Spam-Flag"] == "YES"
@@ -168,9 +182,8 @@ def test_bugs_and_hangs_let_the_mail_through():
         with Client(milter.socket) as client:
             with faults.logs(milter, "a scan is stuck", "is ready"):
                 assert client.send(note(b"Subject: sleep\n")).added["X-Spam-Status"].endswith("reason=deadline")
-            assert client.send(note(body=GTUBE)).added["X-Spam-Status"].endswith("reason=deadline")
-            assert ask(milter, note(body=GTUBE)).startswith("Yes")
-        wait_for(lambda: stuck not in faults.workers(milter))
+            wait_for(lambda: stuck not in faults.workers(milter))
+            assert client.send(note(body=GTUBE)).added["X-Spam-Flag"] == "YES"
 
         with faults.logs(milter, "is hung", "is ready"), pytest.raises(ConnectionError):
             ask(milter, note(b"Subject: freeze\n"))

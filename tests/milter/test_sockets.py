@@ -9,8 +9,8 @@ from contextlib import closing
 import pytest
 
 from knn_milter.config.serving import Milter
+from knn_milter.daemon.sockets import Listener
 from knn_milter.errors import UserError
-from knn_milter.milter.sockets import Listener
 from tests.milter.mail import GTUBE, note, status
 from tests.servers.postfix import OWNER, Postfix
 from tests.servers.process import accepts
@@ -22,13 +22,13 @@ def path(tmp_path_factory):
     return tmp_path_factory.mktemp("s") / "m.sock"
 
 
-def listener(path, **settings):
-    return closing(Listener(Milter(socket=f"unix:{path}", **settings)))
+def listener(path, inherited=None):
+    return closing(Listener("milter.socket", f"unix:{path}", inherited))
 
 
 def test_a_socket_refuses_until_a_worker_listens_and_is_closed_to_others(path):
     with listener(path) as bound:
-        bound.set_access(Milter())
+        bound.set_access(Milter.socket_mode, Milter.socket_group)
         assert stat.S_IMODE(path.stat().st_mode) == 0o660
         assert not accepts(path)
     assert not path.exists()
@@ -61,7 +61,7 @@ def test_a_successor_keeps_its_socket(path):
 
 def test_an_unknown_group_is_named(path):
     with listener(path) as bound, pytest.raises(UserError, match="socket_group: there is no group 'no-such'"):
-        bound.set_access(Milter(socket_group="no-such"))
+        bound.set_access("0660", "no-such")
 
 
 def test_a_second_service_on_the_socket_exits_with_an_error():
@@ -82,8 +82,17 @@ def test_a_chrooted_smtpd_reaches_a_service_started_with_umask_077(root):
 
 
 def test_a_log_that_nobody_reads_loses_lines_and_says_so():
-    script = "from knn_milter.milter import log\nfor _ in range(5000): log.line('x' * 99)\nprint(flush=True)\n"
-    script += "input()\nlog.line('forged\\nline')"
+    script = """
+import logging
+from knn_milter.log import log_to_stderr
+log_to_stderr()
+log = logging.getLogger("knn_milter.any")
+for _ in range(5000):
+    log.info("x" * 99)
+print(flush=True)
+input()
+log.info("forged\\nline")
+"""
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen([sys.executable, "-c", script], **pipes) as process:
         process.stdout.readline()

@@ -1,7 +1,7 @@
 """The MTA's side of milter protocol 6, for tests and load.
 
 Like Postfix it leaves out the events that a filter declines, waits for no reply where the filter asked for that,
-and obeys SKIP. Without `pause` it batches its writes, which hides libmilter's changes of thread.
+and obeys SKIP. Without `pause` it batches its writes.
 """
 
 import re

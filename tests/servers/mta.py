@@ -34,7 +34,10 @@ class Mta(Server):
         _expect(smtp.mail(sender))
         for recipient in recipients:
             _expect(smtp.rcpt(recipient))
-        reply = _expect(smtp.data(raw.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")))
+        return self.queue_id(_expect(smtp.data(raw.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"))))
+
+    def queue_id(self, reply: bytes) -> str:
+        """In the reply to DATA."""
         return re.search(self.QUEUE_ID, reply)[1].decode()
 
     def receive(self, queue_id: str, timeout=60.0) -> bytes:

@@ -6,20 +6,31 @@ from pathlib import Path
 
 import yaml
 
-from tests.servers.process import Server
+from tests.servers.keeper import Keeper
+from tests.servers.process import Server, wait_for
 
 COMMAND = (sys.executable, "-m", "knn_milter")
+READY = "is ready on"
 
 
 class Serve(Server):
     """`settings` are those of the config file. The store and the socket are temporary unless they name others.
 
     `spam` and `ham` are learned before it starts. `options` go to subprocess.Popen: `env`, `umask`, `cwd` and so on.
+    With `keep_sockets`, they stay open from `stop` to the next `start`, as under `systemctl restart`.
     """
 
-    def __init__(self, settings: dict | None = None, command=COMMAND, spam=(), ham=(), **options) -> None:
+    def __init__(
+        self, settings: dict | None = None, command=COMMAND, spam=(), ham=(), keep_sockets=False, **options
+    ) -> None:
         self.settings, self.command, self.options = settings or {}, command, options
         self._examples = spam, ham
+        self._keep_sockets, self._keeper = keep_sockets, None
+
+    def __exit__(self, *error):
+        if self._keeper:
+            self._keeper.close()
+        super().__exit__(*error)
 
     def start(self) -> None:
         self.configure(self.settings)
@@ -27,8 +38,13 @@ class Serve(Server):
             self.learn(*self._examples)
         kind, _, place = self.socket.partition(":")
         address = place if kind == "unix" else int(place.rpartition(":")[2])
-        # The first start compiles the kernels and the rules.
-        self.spawn([*self.command, "-c", self.config, "serve"], address, timeout=300, **self.options)
+        command, options = [*self.command, "-c", self.config, "serve"], self.options
+        if self._keep_sockets:
+            self._keeper = self._keeper or Keeper(self.folder / "notify")
+            command, options = self._keeper.launch(command, options)
+        ready_before = self.log().count(READY)
+        self.spawn(command, address, timeout=300, **options)  # the first start compiles the kernels and the rules
+        wait_for(lambda: self.log().count(READY) > ready_before, "all the workers", 300)
 
     def configure(self, settings: dict) -> None:
         """Rewrite the config file. A running milter reads it on SIGHUP."""

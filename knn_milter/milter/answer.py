@@ -1,0 +1,48 @@
+"""From a ruling to the packets that make the mail server carry it out."""
+
+from collections.abc import Iterator
+
+from knn_milter.failure import Failure
+from knn_milter.milter import headers, protocol
+from knn_milter.milter.arriving import MAX_DELETIONS
+from knn_milter.milter.session import Received
+from knn_milter.policy import Action, Ruling
+
+_REFUSAL = protocol.refuse("550 5.7.1 Message refused as spam")
+_EDITING = protocol.MAY_ADD_HEADERS | protocol.MAY_CHANGE_HEADERS
+
+
+def answer(received: Received, outcome: Ruling | Failure, shadow: bool) -> bytes:
+    if isinstance(outcome, Failure):
+        fresh, tag, action = headers.for_failure(outcome.reason, shadow), "", Action.ACCEPT
+    else:
+        fresh, tag, action = headers.for_verdict(outcome.verdict, shadow), outcome.subject_tag, outcome.action
+    if action is Action.REJECT:
+        return _REFUSAL
+    packets: list[bytes] = []
+    if received.actions & _EDITING == _EDITING:
+        packets += _replace_verdicts(received.mail.old_verdicts, fresh)
+        if tag:
+            packets += _tag_subject(received.mail.subject, tag.encode())
+    if isinstance(outcome, Ruling) and action is Action.HOLD and received.actions & protocol.MAY_QUARANTINE:
+        packets.append(protocol.quarantine(f"knn-milter: spam, score {headers.shown(outcome.verdict.score)}"))
+    return b"".join(packets) + protocol.CONTINUE
+
+
+def _replace_verdicts(old: dict[bytes, int], fresh: headers.Headers) -> Iterator[bytes]:
+    budget = MAX_DELETIONS
+    for name in sorted(old, key=lambda name: (name not in headers.NAMES, old[name])):
+        # From the last, since Postfix renumbers the rest after a deletion and Sendmail does not.
+        for instance in range(min(old[name], budget), 0, -1):
+            yield protocol.change_header(name, instance, b"")
+            budget -= 1
+    add = protocol.append_header if budget else protocol.prepend_header  # if some remain, ours go above them
+    for fresh_name, value in fresh:
+        yield add(fresh_name.encode(), value.encode())
+
+
+def _tag_subject(subject: bytes | None, tag: bytes) -> Iterator[bytes]:
+    if subject is None:
+        yield protocol.append_header(b"Subject", tag)
+    elif not subject.lstrip().startswith(tag):
+        yield protocol.change_header(b"Subject", 1, b"%b %b" % (tag, subject))

@@ -1,0 +1,107 @@
+"""A worker's milter: its connections, and each message's way from its end to the answer."""
+
+import asyncio
+import logging
+import socket
+import time
+from collections.abc import Awaitable, Callable
+
+from knn_milter.config import Config
+from knn_milter.config.entries import parse_network
+from knn_milter.envelope import Envelope
+from knn_milter.extract.message import Collector, Message
+from knn_milter.failure import Failure, failure_from
+from knn_milter.milter import headers, protocol
+from knn_milter.milter.answer import answer
+from knn_milter.milter.arriving import Arriving
+from knn_milter.milter.connection import Connection, HandOver
+from knn_milter.milter.session import Received, Session, State
+from knn_milter.policy import Ruling
+from knn_milter.policy.networks import Networks
+
+log = logging.getLogger(__name__)
+
+IDLE_SECONDS = 7210
+
+Scan = Callable[[Message, Envelope], Awaitable[Ruling]]  # other messages go on while it awaits something
+Count = Callable[[Ruling | Failure | None, float], None]  # None: passed untouched. Then the seconds that it took.
+
+
+class MilterFrontEnd:
+    def __init__(self, config: Config, scan: Scan, count: Count) -> None:
+        self._settings, self._subject_tags = config.milter, config.subject_tags
+        self._scan, self._count = scan, count
+        self._skipped_networks = Networks(map(parse_network, config.milter.skip_networks))
+        self._connections: set[Connection] = set()
+
+    @property
+    def connections(self) -> int:
+        return len(self._connections)
+
+    def open(self, peer: socket.socket, saved: bytes = b"") -> None:
+        """Serve a new connection, or one that another worker has handed over."""
+        is_extra = len(self._connections) >= self._settings.max_connections
+        session = Session(lambda state: self._begin(state, is_extra), self._settings.max_recipients, saved)
+        self._connections.add(Connection(peer, session, self._answer, self._connections.remove))
+
+    def move_sessions(self, hand_over: HandOver) -> None:
+        for connection in list(self._connections):
+            connection.move(hand_over)
+
+    def close_idle(self) -> None:
+        long_ago = time.monotonic() - IDLE_SECONDS
+        for connection in [each for each in self._connections if each.last_heard < long_ago]:
+            connection.close()
+
+    def _begin(self, state: State, is_extra: bool) -> Arriving:
+        mail = Arriving(Collector(self._subject_tags), self._settings.shadow)
+        if self._settings.skip_authenticated and state.logged_in:
+            mail.exempt = "authenticated"
+        elif state.client_ip in self._skipped_networks:
+            mail.exempt = "network"
+        elif is_extra:
+            mail.failure = Failure("overload")
+        return mail
+
+    async def _answer(self, received: Received, ended: float) -> bytes:
+        if received.mail.exempt:
+            log.info("%s: verdict=skipped reason=%s", received.queue_id, received.mail.exempt)
+            self._count(None, 0.0)
+            return protocol.CONTINUE
+        message = received.mail.finish()
+        if isinstance(message, Failure):
+            outcome: Ruling | Failure = message
+            message_id = ""
+        else:
+            outcome = await self._rule(message, received.envelope, ended)
+            message_id = message.id
+        seconds = time.monotonic() - ended
+        log.info("%s: %s ms=%.1f", received.queue_id, _summary(outcome, message_id), seconds * 1000)
+        self._count(outcome, seconds)
+        return answer(received, outcome, self._settings.shadow)
+
+    async def _rule(self, message: Message, envelope: Envelope, ended: float) -> Ruling | Failure:
+        time_left = ended + self._settings.deadline - time.monotonic()
+        if time_left <= 0:  # it has waited behind other messages
+            return Failure("deadline")
+        try:
+            async with asyncio.timeout(time_left):
+                ruling = await self._scan(message, envelope)
+        except TimeoutError:
+            return Failure("deadline")
+        except Exception as error:
+            return failure_from(error)
+        # A recipient beyond the limit may be the most lenient one.
+        if self._settings.shadow or len(envelope.recipients) > self._settings.max_recipients:
+            return Ruling(ruling.verdict)
+        return ruling
+
+
+def _summary(outcome: Ruling | Failure, message_id: str) -> str:
+    if isinstance(outcome, Failure):
+        return f"verdict=unscanned reason={outcome.reason}" + (f" ({outcome.detail})" if outcome.detail else "")
+    verdict = outcome.verdict
+    return (
+        f"verdict={verdict.verdict} score={headers.shown(verdict.score)} reason={verdict.reason} "
+        f"action={outcome.action.name.lower()} id={message_id}"
+    )

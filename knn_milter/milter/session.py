@@ -1,0 +1,141 @@
+"""One SMTP session as the milter sees it: bytes in, replies and whole messages out. It does no input or output."""
+
+import dataclasses
+import json
+import re
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
+
+from knn_milter.envelope import Envelope
+from knn_milter.milter import protocol
+from knn_milter.milter.arriving import Arriving
+
+_QUEUE_ID = re.compile(rb"[\w.-]{1,64}")
+_NO_QUEUE_ID = "NOQUEUE"
+_LONGEST_NAME = 1000  # characters kept of an address or a HELO
+
+
+@dataclasses.dataclass(slots=True)
+class State:
+    """All that is known outside a message's content. It passes between releases, so only ever add to it."""
+
+    actions: int = 0
+    flags: int = 0
+    client_ip: str = ""
+    helo: str = ""
+    logged_in: bool = False
+    queue_id: str = _NO_QUEUE_ID
+    sender: str = ""
+    recipients: list[str] = dataclasses.field(default_factory=list)
+
+
+class Received(NamedTuple):
+    """A message whose end has come, and for whose answer the mail server waits."""
+
+    mail: Arriving
+    envelope: Envelope
+    queue_id: str
+    actions: int  # those that the mail server permits
+
+
+class Session:
+    """`begin` makes room for a message's content. `saved` is what `save` gave, in this process or another."""
+
+    def __init__(self, begin: Callable[[State], Arriving], max_recipients: int, saved: bytes = b"") -> None:
+        self.received: Received | None = None  # nothing more is read until the caller has answered it and cleared this
+        self.is_over = False
+        self._begin, self._max_recipients = begin, max_recipients
+        self._state = State()
+        self._mail: Arriving | None = None
+        self._unread = bytearray()
+        self._packets: deque[protocol.Packet] = deque()
+        if saved:
+            values = json.loads(saved)
+            self._unread += bytes.fromhex(values["unread"])
+            known = values.keys() & {field.name for field in dataclasses.fields(State)}
+            self._state = State(**{name: values[name] for name in known})
+
+    def save(self) -> bytes | None:
+        """None in the middle of a message's content, which mail servers send all at once."""
+        if self._mail or self.received or self._packets:
+            return None
+        return json.dumps(dataclasses.asdict(self._state) | {"unread": self._unread.hex()}).encode()
+
+    def advance(self, data: bytes) -> bytes:
+        """Take more bytes, and go on to their end or to that of a message. Returns the replies so far."""
+        self._unread += data
+        self._packets += protocol.take_packets(self._unread)
+        replies = bytearray()
+        while self._packets and not (self.received or self.is_over):
+            letter, payload = self._packets.popleft()
+            if letter == protocol.NEGOTIATE:
+                replies += self._negotiate(payload)
+                continue
+            self._take(letter, payload)
+            if letter in protocol.NO_REPLY and not self._state.flags & protocol.NO_REPLY[letter]:
+                replies += protocol.CONTINUE
+        return bytes(replies)
+
+    def _negotiate(self, offer: bytes) -> bytes:
+        options = protocol.agree(offer)
+        self._state, self._mail = State(options.actions, options.flags), None
+        return protocol.negotiated(options)
+
+    def _take(self, letter: int, payload: bytes) -> None:
+        state = self._state
+        match letter:
+            case protocol.HEADER:
+                self._arriving().take_header(payload)
+            case protocol.MACROS:
+                self._take_macros(payload)
+            case protocol.BODY:
+                self._arriving().take_body(payload)
+            case protocol.CONNECT:
+                state.client_ip = protocol.client_address(payload)[:_LONGEST_NAME]
+            case protocol.HELO:
+                state.helo = protocol.first_string(payload)[:_LONGEST_NAME]
+            case protocol.MAIL:
+                state.sender, state.recipients, self._mail = protocol.mailbox(payload)[:_LONGEST_NAME], [], None
+            case protocol.RECIPIENT:
+                if len(state.recipients) <= self._max_recipients:  # one more shows that there were too many
+                    state.recipients.append(protocol.mailbox(payload)[:_LONGEST_NAME])
+            case protocol.END_OF_MESSAGE:
+                self._end_message(payload)
+            case protocol.ABORT:
+                self._forget_message()
+            case protocol.NEXT_CLIENT:
+                self._state, self._mail = State(state.actions, state.flags), None
+            case protocol.QUIT:
+                self.is_over = True
+            case protocol.DATA | protocol.END_OF_HEADERS | protocol.UNKNOWN_COMMAND:
+                pass
+            case _:
+                raise protocol.ProtocolError(f"there is no event number {letter}")
+
+    def _take_macros(self, payload: bytes) -> None:
+        event = payload[0] if payload else None
+        if event not in (protocol.MAIL, protocol.DATA, protocol.END_OF_MESSAGE):
+            return
+        macros = protocol.macros(payload)
+        if event == protocol.MAIL:
+            self._state.logged_in = bool(macros.get(b"auth_authen"))
+        if queue_id := macros.get(b"i"):
+            self._state.queue_id = queue_id.decode() if _QUEUE_ID.fullmatch(queue_id) else _NO_QUEUE_ID
+
+    def _arriving(self) -> Arriving:
+        if self._mail is None:
+            self._mail = self._begin(self._state)
+        return self._mail
+
+    def _end_message(self, last_chunk: bytes) -> None:
+        mail, state = self._arriving(), self._state
+        if last_chunk:
+            mail.take_body(last_chunk)
+        envelope = Envelope(state.client_ip, state.helo, state.sender, tuple(state.recipients))
+        self.received = Received(mail, envelope, state.queue_id, state.actions)
+        self._forget_message()
+
+    def _forget_message(self) -> None:
+        old = self._state
+        self._state, self._mail = State(old.actions, old.flags, old.client_ip, old.helo), None

@@ -12,6 +12,9 @@ def log_to_stderr() -> None:
     """The package's own news, and everyone's warnings."""
     logging.basicConfig(handlers=[_Lines()], force=True)
     logging.getLogger("knn_milter").setLevel(logging.INFO)
+    # There is a line for each message, and none shows where it came from. The logging HOWTO names these savings.
+    logging._srcfile = None
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
 
 
 class _Lines(logging.Handler):

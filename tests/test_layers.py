@@ -13,6 +13,7 @@ LAYERS = (
     "failure", "processor", "errors", "__init__",
 )  # fmt: skip
 HOMES = {
+    "uvloop": "daemon/worker.py",
     "prometheus_client": "daemon/metrics_page.py",
     "lmdb": "store/database.py",
     "pyspark": "nightly/spark.py",

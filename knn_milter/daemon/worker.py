@@ -13,6 +13,8 @@ import socket
 import time
 from typing import Any
 
+import uvloop
+
 from knn_milter.daemon import systemd
 from knn_milter.daemon.channel import LONGEST_CAUSE, Heartbeat, Order, hang_seconds, receive_order, send_heartbeat
 from knn_milter.daemon.follower import Follower
@@ -47,8 +49,8 @@ def run(setup: Setup, with_store: bool, make_index: MakeIndex, sockets: Sockets,
         send_heartbeat(channel, Heartbeat(start_failure=model.detail[:LONGEST_CAUSE]))
         return 1
     follower = Follower(setup.config.state_dir, model.refresh) if with_store else None
-    # Not asyncio.run, which would wait for the scans that are left to be cancelled.
-    asyncio.new_event_loop().run_until_complete(_Worker(setup, model, follower, sockets, channel).serve())
+    # Not uvloop.run, which would wait for the scans that are left to be cancelled.
+    uvloop.new_event_loop().run_until_complete(_Worker(setup, model, follower, sockets, channel).serve())
     return 0
 
 

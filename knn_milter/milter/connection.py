@@ -30,6 +30,7 @@ class Connection:
         self._is_tcp = peer.family != socket.AF_UNIX
         self._loop = asyncio.get_running_loop()
         self._busy: asyncio.Task[None] | None = None
+        self._is_paused = False
         self._hand_over: HandOver | None = None
         peer.setblocking(False)
         self._loop.add_reader(self._descriptor, self._read)
@@ -50,6 +51,10 @@ class Connection:
         self._on_close(self)
 
     def _read(self) -> None:
+        if self._busy:  # rare, since a mail server waits for its answer; pausing for each message would cost more
+            self._is_paused = True
+            self._loop.remove_reader(self._descriptor)
+            return
         try:
             data = self._peer.recv(_READ_BYTES)
             if self._is_tcp:  # the mail server holds its next small packet back until this one is acknowledged
@@ -75,7 +80,6 @@ class Connection:
         if self._session.is_over:
             self.close()
         elif unsent or self._session.received:
-            self._loop.remove_reader(self._descriptor)
             self._busy = self._loop.create_task(self._catch_up(unsent))
         elif self._hand_over:
             self.move(self._hand_over)
@@ -100,7 +104,9 @@ class Connection:
             self.close()
             return
         self._session.received = self._busy = None
-        self._loop.add_reader(self._descriptor, self._read)
+        if self._is_paused:
+            self._is_paused = False
+            self._loop.add_reader(self._descriptor, self._read)
         self._advance(b"")
 
 

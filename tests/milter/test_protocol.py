@@ -9,6 +9,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import uvloop
 
 from knn_milter.config import Config
 from knn_milter.config.serving import Milter
@@ -127,7 +128,7 @@ def test_older_versions_of_the_protocol(root, milter, version):
 @contextlib.contextmanager
 def front_end(scan, **settings):
     """Gives its address."""
-    loop, port = asyncio.new_event_loop(), free_port()
+    loop, port = uvloop.new_event_loop(), free_port()
     milter = MilterFrontEnd(Config(milter=Milter(**settings)), scan, lambda outcome, seconds: None)
     with socket.create_server(("127.0.0.1", port)) as listener, contextlib.closing(loop):
         loop.add_reader(listener, lambda: milter.open(listener.accept()[0]))

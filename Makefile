@@ -4,7 +4,10 @@
 PYTHON = /usr/bin/python3
 SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 VENV := .venv/bin/python
-BUILD_PACKAGES := gcc libc6-dev libmilter-dev python3-dev python3-venv
+BUILD_PACKAGES := python3-venv
+# The versions that the tests and the service both get. /dev/null gives the newest that setup.cfg allows.
+CONSTRAINTS = constraints.txt
+PIP_INSTALL = -m pip install --quiet --constraint $(CONSTRAINTS)
 
 # $(call apt,PACKAGES): install those that are missing.
 apt = missing=$$(for name in $(1); do dpkg-query -Wf '$${Status}' $$name 2>/dev/null | grep -q 'ok installed' || echo $$name; done); \
@@ -13,7 +16,7 @@ apt = missing=$$(for name in $(1); do dpkg-query -Wf '$${Status}' $$name 2>/dev/
 # $(call need_python,PROGRAM)
 need_python = $(1) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "knn-milter needs Python 3.11 or later: set PYTHON=")'
 
-.PHONY: help demo test test-setup lint install uninstall packages
+.PHONY: help demo test test-setup test-python lint constraints install uninstall packages
 
 help:
 	@echo "make demo       filter synthetic mail through a private Postfix"
@@ -27,6 +30,16 @@ demo: .venv/.installed .servers/postfix
 
 test: test-setup
 	$(SUDO) tests/servers/isolated $(VENV) -m pytest $(TESTS)
+
+# The tests that depend most on the version of Python, on PYTHON, in an environment of their own.
+test-python: .servers/postfix .servers/sendmail
+	$(PYTHON) -m venv --clear .venv-other
+	.venv-other/bin/python $(PIP_INSTALL) --editable '.[test]'
+	$(SUDO) tests/servers/isolated .venv-other/bin/python -m pytest $(or $(TESTS),tests/milter tests/extract)
+
+constraints: .venv/.extras
+	{ echo '# The tested versions: `make constraints` writes down those in .venv. To take newer ones, empty this file,'; \
+	echo '# remove .venv and run `make test` first.'; $(VENV) -m pip freeze --exclude-editable; } >constraints.txt
 
 lint: .venv/.extras
 	$(VENV) -m ruff check .
@@ -42,15 +55,15 @@ test-setup: .venv/.extras .servers/postfix .servers/sendmail .servers/dovecot
 packages:
 	@$(call apt,$(BUILD_PACKAGES) iproute2)
 
-.venv/.installed: setup.cfg | packages
+.venv/.installed: setup.cfg constraints.txt | packages
 	@$(call need_python,$(PYTHON))
 	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
-	$(VENV) -m pip install --quiet --editable .
+	$(VENV) $(PIP_INSTALL) --editable .
 	@touch $@
 
 # The tests build a wheel without the network, and so with this setuptools.
 .venv/.extras: .venv/.installed
-	$(VENV) -m pip install --quiet --editable '.[test,spark,cuda]' 'setuptools>=70.1'
+	$(VENV) $(PIP_INSTALL) --editable '.[test,spark,cuda]' 'setuptools>=70.1'
 	@touch $@
 
 .servers/%: | .venv/.installed
@@ -60,7 +73,7 @@ install:
 	@$(call apt,$(BUILD_PACKAGES) \
 		$$(command -v systemd-sysusers >/dev/null || echo systemd-standalone-sysusers systemd-standalone-tmpfiles))
 	@$(call need_python,$(PYTHON))
-	@$(SUDO) env EXTRAS=$(EXTRAS) systemd/install $(PYTHON)
+	@$(SUDO) env EXTRAS=$(EXTRAS) CONSTRAINTS=$(CONSTRAINTS) systemd/install $(PYTHON)
 
 uninstall:
 	@$(SUDO) systemd/uninstall

@@ -1,7 +1,9 @@
 """The package and the files of systemd/, away from the checkout."""
 
+import configparser
 import grp
 import os
+import re
 import shutil
 import stat
 import subprocess
@@ -12,6 +14,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.milter import faults
+from tests.samples import samples
 from tests.servers.client import Client
 from tests.servers.postfix import OWNER, Postfix
 from tests.servers.serve import COMMAND, Serve
@@ -67,11 +71,31 @@ def test_the_installed_package_serves(source, shared_cache, tmp_path):
     assert files(site_packages / "knn_milter") == files(CHECKOUT / "knn_milter")
     assert str(venv) in run(venv / "bin/python", "-c", "import knn_milter; print(knn_milter)", cwd=tmp_path)
     environment = os.environ | {"NUMBA_CACHE_DIR": str(shared_cache / "numba")}
-    serve = Serve({"milter": {"workers": 1}}, [venv / "bin/knn-milter"], cwd=tmp_path, env=environment)
+    if source == "wheel":
+        run(venv / "bin/python", CHECKOUT / "systemd/precompile.py", venv / "bin/knn-milter", env=environment)
+    compiled = set(shared_cache.rglob("*.nbc"))
+    mail = {"spam": samples(True, 300), "ham": samples(False, 300)}
+    serve = Serve({"milter": {"workers": 1}}, [venv / "bin/knn-milter"], cwd=tmp_path, env=environment, **mail)
     with serve, Client(serve.socket) as client:
+        faults.restart_in_place(serve)
         added = client.send(GTUBE).added
+        if source == "wheel":
+            serve.run("maintain")
+            serve.run("check", *serve.folder.glob("examples/*am-*"))
+            assert set(shared_cache.rglob("*.nbc")) == compiled, "systemd/precompile.py should compile these too"
     assert added["X-Spam-Flag"] == "YES"
     assert "GTUBE" in added["X-Spam-Status"]
+
+
+def test_every_dependency_has_a_tested_version():
+    def names(lines):
+        return {re.match(r"[\w.-]+", line)[0].lower().replace("_", "-") for line in lines if line[:1].isalnum()}
+
+    setup = configparser.ConfigParser()
+    setup.read(CHECKOUT / "setup.cfg")
+    extras = setup["options.extras_require"]
+    wanted = "\n".join([setup["options"]["install_requires"], extras["cuda"], extras["spark"]]).splitlines()
+    assert not names(wanted) - names((CHECKOUT / "constraints.txt").read_text().splitlines()), "run `make constraints`"
 
 
 @needs("systemd-analyze")

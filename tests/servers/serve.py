@@ -58,7 +58,8 @@ class Serve(Server):
     def run(self, *arguments, input: bytes = b"", check: bool = True) -> subprocess.CompletedProcess:
         """Another command with the same config. With `check`, it must exit 0, or 1 for spam."""
         command = [*self.command, "-c", self.config, *arguments]
-        done = subprocess.run(command, input=input, capture_output=True, cwd=self.options.get("cwd"))
+        place = {name: self.options.get(name) for name in ("cwd", "env")}
+        done = subprocess.run(command, input=input, capture_output=True, **place)
         assert not check or (done.returncode in (0, 1) and b"Traceback" not in done.stderr), done.stderr.decode()
         return done
 

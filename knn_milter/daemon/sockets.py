@@ -13,7 +13,7 @@ from knn_milter.config.serving import Milter
 from knn_milter.daemon.session_queue import SessionQueue
 from knn_milter.errors import UserError
 
-# A release inherits them from an earlier one by these names. The unit file has the first too.
+# A release inherits them from an earlier one by these names. The unit file has them too.
 _MILTER, _SESSIONS_IN, _SESSIONS_OUT = "milter", "sessions-in", "sessions-out"
 
 

@@ -15,19 +15,24 @@ _REFRESH_SECONDS = 0.2
 
 
 class Follower:
-    def __init__(self, state_dir: Path, refresh: Callable[[], None]) -> None:
-        self.has_lost_store = False  # the model in memory still serves, but another worker should open it afresh
-        self._file, self._refresh = state_dir / "data.mdb", refresh
-        self._last_seen = self._look()
-        threading.Thread(target=self._follow, daemon=True).start()
+    """Make it before the store is opened, so that it notices a store that is replaced while the model loads."""
 
-    def _follow(self) -> None:
+    def __init__(self, state_dir: Path) -> None:
+        self.has_lost_store = False  # the model in memory still serves, but another worker should open it afresh
+        self._file = state_dir / "data.mdb"
+        self._last_seen = self._look()
+
+    def start(self, refresh: Callable[[], None]) -> None:
+        self._last_seen = self._last_seen or self._look()  # opening it may have created it
+        threading.Thread(target=self._follow, args=(refresh,), daemon=True).start()
+
+    def _follow(self, refresh: Callable[[], None]) -> None:
         while not self.has_lost_store:
             time.sleep(_REFRESH_SECONDS)
             if change := self._change_of_file():
                 log.warning("%s %s", self._file, change)
                 self.has_lost_store = True
-            elif isinstance(failure := guarded(self._refresh), Failure):
+            elif isinstance(failure := guarded(refresh), Failure):
                 log.error("cannot follow the store: %s", failure.detail)
                 self.has_lost_store = True
 

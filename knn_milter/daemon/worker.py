@@ -44,11 +44,13 @@ def run(setup: Setup, with_store: bool, make_index: MakeIndex, sockets: Sockets,
     for for_the_supervisor in (signal.SIGHUP, signal.SIGINT, signal.SIGUSR2):
         signal.signal(for_the_supervisor, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    follower = Follower(setup.config.state_dir)
     model = guarded(LoadedModel, setup, with_store, make_index)
     if isinstance(model, Failure):
         send_heartbeat(channel, Heartbeat(start_failure=model.detail[:LONGEST_CAUSE]))
         return 1
-    follower = Follower(setup.config.state_dir, model.refresh) if with_store else None
+    if with_store:
+        follower.start(model.refresh)
     # Not uvloop.run, which would wait for the scans that are left to be cancelled.
     uvloop.new_event_loop().run_until_complete(_Worker(setup, model, follower, sockets, channel).serve())
     return 0
@@ -56,7 +58,7 @@ def run(setup: Setup, with_store: bool, make_index: MakeIndex, sockets: Sockets,
 
 class _Worker:
     def __init__(
-        self, setup: Setup, model: LoadedModel, follower: Follower | None, sockets: Sockets, channel: socket.socket
+        self, setup: Setup, model: LoadedModel, follower: Follower, sockets: Sockets, channel: socket.socket
     ) -> None:
         self._model, self._follower, self._channel = model, follower, channel
         self._listener, self._sessions = sockets.milter.socket, sockets.sessions
@@ -64,7 +66,7 @@ class _Worker:
         self._time_limit = TimeLimit(self._deadline)
         self._milter = MilterFrontEnd(setup.config, self._scan, self._count)
         self._counts = Counts()
-        self._next_heartbeat = 0.0
+        self._next_heartbeat = self._next_watchdog = 0.0
         self._leave_by = math.inf
         self._hands_over = False
 
@@ -156,17 +158,23 @@ class _Worker:
 
     def _beat(self) -> None:
         self._next_heartbeat = time.monotonic() + _HEARTBEAT_SECONDS
-        # This ends a hung worker even if its supervisor is gone.
-        faulthandler.dump_traceback_later(2 * hang_seconds(self._deadline), exit=True)
+        self._put_off_watchdog()
         heartbeat = Heartbeat(
             self._counts,
             self._milter.connections,
             self._model.summary,
-            has_lost_store=bool(self._follower and self._follower.has_lost_store),
+            has_lost_store=self._follower.has_lost_store,
             is_leaving=self._is_leaving,
         )
         if send_heartbeat(self._channel, heartbeat):
             self._counts = Counts()
+
+    def _put_off_watchdog(self) -> None:
+        """It ends a hung worker even if the supervisor is gone. Each call starts a thread, so not at every beat."""
+        now, patience = time.monotonic(), hang_seconds(self._deadline)
+        if now >= self._next_watchdog:
+            self._next_watchdog = now + patience
+            faulthandler.dump_traceback_later(3 * patience, exit=True)
 
 
 def _log_bug(_: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:

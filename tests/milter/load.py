@@ -41,7 +41,8 @@ class Load:
         delivered = -1
         while not error and self.lost and delivered < len(self.outcomes):
             delivered, patience = len(self.outcomes), time.monotonic() + 30
-            wait_for(lambda: not self.lost or time.monotonic() > patience)  # noqa: B023
+            while self.lost and time.monotonic() < patience:
+                time.sleep(0.2)  # counting is slow, and holds the reader up
         self._reading = False
         self._reader.join()
 

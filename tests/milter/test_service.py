@@ -190,6 +190,18 @@ def test_bugs_and_hangs_let_the_mail_through():
         assert ask(milter, note(body=GTUBE)).startswith("Yes")
 
 
+def test_a_hung_worker_ends_even_without_its_supervisor():
+    with Serve({"milter": {"deadline": 0.5, "workers": 1}}, **BUGGY) as milter:
+        (worker,), client = faults.workers(milter), Client(milter.socket)
+        client.begin(*split(note(b"Subject: freeze\n")))
+        client.flush()
+        milter.process.kill()
+        with pytest.raises(ConnectionError):
+            client.event(b"E")
+        wait_for(lambda: not faults.alive(worker))
+        client.socket.close()
+
+
 def test_mail_beyond_the_connection_limit_is_marked():
     with Serve({"milter": {"workers": 1, "max_connections": 3}}) as milter:
         with ExitStack() as stack:

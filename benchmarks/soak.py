@@ -110,7 +110,7 @@ def soak(args, folder: Path, kinds) -> bool:
             "lost": load.lost,
             "with a verdict": f"{tally['judged']:,}",
             "marked as unscanned": f"{tally['unscanned']:,}",
-            "passed by Postfix after a worker was lost": f"{tally['untouched']:,}",
+            "passed by Postfix without an answer": f"{tally['untouched']:,}",
             "with two verdicts": tally["doubled"],
             "slowest message, s": f"{load.slowest:.1f}",
             "reports learned": learner.result(),

@@ -1,4 +1,4 @@
-"""The CPU that each inline stage takes, in one process and without libmilter.
+"""The CPU that each inline stage takes, in one process and without the milter protocol.
 
 Each stage runs over all the mail before the next, which keeps it in the processor's caches. So the stages can add up
 to less than the last row, which takes one message at a time through all of them, as the milter does.

@@ -17,8 +17,8 @@ import numpy as np
 from benchmarks.campaign import changed_copy
 from benchmarks.site import Mail, Scored, new_site, read_mail
 from knn_milter.cli.output import print_table
-from knn_milter.report.evaluation import Split, blocks, by_fold
-from knn_milter.report.figures import headline
+from knn_milter.service.evaluate import headline
+from knn_milter.service.protocols import Split, blocks, by_fold
 
 _COPIES = 5
 
@@ -61,9 +61,9 @@ def compare(args: argparse.Namespace, mail: Mail, splits: list[Split]) -> None:
     for name, scored in results.items():
         row = headline(np.array([score for score, _ in scored]), np.array([flag for _, flag in scored]), spam)
         rows.append([
-            name, f"{row['one_minus_auc']:.4f}", f"{row['spam_missed_at_0.1_fp']:.1f}",
-            f"{row['ham_flagged']:.3f} ({row['false_positives']})",
-            f"{row['spam_missed']:.1f} ({row['false_negatives']})",
+            name, f"{row.one_minus_auc:.4f}", f"{row.spam_missed_at_one_in_1000:.1f}",
+            f"{row.ham_flagged:.3f} ({row.false_positives})",
+            f"{row.spam_missed:.1f} ({row.false_negatives})",
         ])  # fmt: skip
     print_table(["filter ", "1-AUC %", "missed at 0.1% FP", "ham flagged %", "spam missed %"], rows)
 

@@ -6,6 +6,7 @@ python -m benchmarks.parts INDEX [--protocol fifths|folds] [--only parts|feedbac
 import argparse
 import contextlib
 import dataclasses
+import functools
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -17,17 +18,23 @@ import numpy as np
 from benchmarks.accuracy import read_mail, splits_of
 from benchmarks.speed_stages import microseconds
 from knn_milter import sources
-from knn_milter.classify import Classifier, Evidence
 from knn_milter.cli.output import print_table
 from knn_milter.config import Config
 from knn_milter.config.learning import Condense, Model, Nightly, Prune
+from knn_milter.envelope import Envelope
 from knn_milter.extract.mime import read_content
 from knn_milter.extract.rules import RuleSet, load_rules
 from knn_milter.knn.vote import plain_vote
-from knn_milter.model.weights import AXES, BLEND
+from knn_milter.model import model
+from knn_milter.model.axes import AXES
+from knn_milter.model.evidence import Evidence
 from knn_milter.nightly import fit as fitting
-from knn_milter.report.evaluation import Corpus, Split, in_memory, run_feedback
-from knn_milter.report.metrics import misranked
+from knn_milter.nightly import weighting
+from knn_milter.nightly.measures import misranked
+from knn_milter.policy import Policy
+from knn_milter.service.corpus import Corpus, in_memory
+from knn_milter.service.protocols import Split, run_feedback
+from knn_milter.service.scan import Scanner
 
 # So that a first block with very little spam is fitted too.
 BASE = Config(model=Model(min_examples=5))
@@ -37,10 +44,15 @@ def percent(scores: Sequence[float], spam: Sequence[bool]) -> str:
     return f"{100 * misranked(np.array(scores), np.array(spam)):.4f}"
 
 
-def weighed(config: Config, corpus: Corpus, splits: list[Split]) -> Iterator[tuple[Classifier, Evidence]]:
+def scanner_on(config: Config, corpus: Corpus, learn: Sequence[int]) -> Scanner:
+    generation = fitting.fit(config, corpus.distinct(learn), corpus.fetch).generation
+    return Scanner(config, Policy(config), model.Model(config, generation))
+
+
+def weighed(config: Config, corpus: Corpus, splits: list[Split]) -> Iterator[tuple[model.Model, Evidence]]:
     for learn, score in splits:
-        classifier = Classifier(config, fitting.fit(config, corpus.distinct(learn), corpus.fetch).generation)
-        yield from ((classifier, classifier.weigh(corpus.message(at))) for at in score)
+        scanner = scanner_on(config, corpus, learn)
+        yield from ((scanner.model, scanner.scan(corpus.message(at), Envelope()).evidence) for at in score)
 
 
 def margins(config: Config, corpus: Corpus, splits: list[Split]) -> list[float]:
@@ -49,13 +61,13 @@ def margins(config: Config, corpus: Corpus, splits: list[Split]) -> list[float]:
 
 def parts(corpus: Corpus, splits: list[Split], spam: list[bool]) -> None:
     columns: dict[str, list[float]] = {}
-    for classifier, each in weighed(BASE, corpus, splits):
+    for fitted, each in weighed(BASE, corpus, splits):
         row = {"everything": each.margin, "without the neighbours": each.prior}
-        row |= {f"without {name}": each.margin - BLEND[at] * each.axes[at] for at, name in enumerate(AXES)}
-        row["the neighbours alone"] = plain_vote(each.distances, each.rows, classifier.generation.labels)
+        row |= {f"without {axis.name}": each.margin - axis.share * each.axes[axis.name] for axis in AXES}
+        row["the neighbours alone"] = plain_vote(each.distances, each.rows, fitted.generation.labels)
         for name, value in row.items():
             columns.setdefault(name, []).append(value)
-    with patch.object(fitting, "_OLDEST_TRUST", 1.0):
+    with patch.object(weighting, "_OLDEST_TRUST", 1.0):
         columns["without favouring recent mail"] = margins(BASE, corpus, splits)
     paper = Config(model=dataclasses.replace(BASE.model, classifier="paper"))
     columns["the paper's classifier"] = margins(paper, corpus, splits)
@@ -66,14 +78,12 @@ def feedback(corpus: Corpus) -> None:
     without: dict[str, Any] = {
         "everything": contextlib.nullcontext(),
         "without updates between nights": patch("knn_milter.model.weights.update", lambda *_: 0.0),
-        "without near copies": patch("knn_milter.classify.classifier.deciding", lambda *_: (None, False)),
+        "without near copies": patch("knn_milter.model.decision.followed", lambda *_: None),
     }
     rows = []
     for name, change in without.items():
         with change:
-            results = run_feedback(
-                Config(), corpus, lambda known: fitting.fit(Config(), known, corpus.fetch).generation
-            )
+            results = run_feedback(Config(), corpus)
         wrong = [each.spam for each in results if each.spam != (each.verdict.verdict == "spam")]
         scores, spam = [each.verdict.score for each in results], [each.spam for each in results]
         rows.append((name, percent(scores, spam), wrong.count(False), wrong.count(True)))
@@ -87,11 +97,11 @@ def condense(corpus: Corpus, splits: list[Split], spam: list[bool]) -> None:
     for form in ("none", "serial", "rounds"):
         config = dataclasses.replace(BASE, nightly=Nightly(condense=Condense(form=form)))
         accuracy, start = percent(margins(config, corpus, splits), spam), time.perf_counter()
-        generation = fitting.fit(config, examples, corpus.fetch).generation
-        seconds, size = time.perf_counter() - start, len(generation.references)
-        inline = f"{microseconds(Classifier(config, generation).weigh, messages, 5):.1f}"
+        scanner = scanner_on(config, corpus, splits[-1][0])
+        seconds, size = time.perf_counter() - start, len(scanner.model.generation.references)
+        inline = f"{microseconds(functools.partial(scanner.scan, envelope=Envelope()), messages, 5):.1f}"
         rows.append((form, size, f"{100 * size / len(examples):.1f}", accuracy, f"{seconds:.1f}", inline))
-    print_table(["condensation ", "references", "% of examples", "1-AUC %", "fit, s", "weighing, µs"], rows)
+    print_table(["condensation ", "references", "% of examples", "1-AUC %", "fit, s", "a scan, µs"], rows)
 
     contents, rules, lines = list(map(read_content, messages)), load_rules(BASE.rules), []
     for enabled in (False, True):

@@ -158,7 +158,7 @@ def scale(folder: Path, sizes: Sequence[int], count: int) -> Iterator[Row]:
     stores = [filled_store(folder, size) for size in sizes]
     for state_dir in stores:
         with Store(state_dir, readonly=True) as store:
-            is_maintained = store.summary() is not None
+            is_maintained = store.summary().is_trained
         if not is_maintained:
             timed([*command_for(state_dir), "maintain"])
     mail = [split(raw) for _, (raw, _) in zip(range(count), varied_mail(seed=1), strict=False)]

@@ -11,14 +11,15 @@ from typing import Any
 
 from benchmarks.speed_mail import Workload
 from benchmarks.speed_measure import Row
-from knn_milter.cli.judging import Judge
 from knn_milter.config import Config
+from knn_milter.envelope import Envelope
 from knn_milter.extract.features import Extractor
 from knn_milter.extract.message import read_message
 from knn_milter.extract.mime import read_content
 from knn_milter.extract.rules import RuleSet
 from knn_milter.milter.headers import for_verdict
-from knn_milter.policy import Policy
+from knn_milter.service.scan import Scanner
+from knn_milter.store import Store
 
 
 def microseconds(step: Callable[[Any], object], inputs: Sequence[Any], passes: int = 3) -> float:
@@ -35,26 +36,32 @@ def microseconds(step: Callable[[Any], object], inputs: Sequence[Any], passes: i
 
 def stages(state_dir: Path, workload: Workload, count: int) -> Iterator[Row]:
     config = Config(state_dir=state_dir)
-    judge, policy = Judge(config, None), Policy(config)
-    classifier, generation = judge.classifier, judge.classifier.generation
-    recipe = generation.recipe(config)
+    with Store(state_dir, readonly=True) as store:
+        scanner = Scanner.of_store(config, store)
+    recipe, envelope = scanner.model.generation.recipe(config), Envelope()
     extractor = Extractor(recipe)
     mail = workload.messages(count)
     messages = [read_message(raw) for raw in mail]
-    evidence, verdicts = zip(*judge(messages), strict=True)
+    scans = scanner.scan_all(messages, envelope)
+    verdicts = [scan.ruling.verdict for scan in scans]
 
     text = microseconds(read_content, messages)
-    rules = microseconds(RuleSet(recipe.rules, recipe.retired).match, [each.content for each in evidence])
+    rules = microseconds(RuleSet(recipe.rules, recipe.retired).match, [each.content for each in scans])
     extraction = microseconds(lambda message: next(extractor.extract([message])), messages)
+    weighing = microseconds(lambda message: scanner.model.weigh(extractor.extract([message])), messages)
+
+    def whole(raw: bytes) -> object:
+        return for_verdict(scanner.scan(read_message(raw), envelope).ruling.verdict, False)
+
     costs = {
         "split into headers and parts": microseconds(read_message, mail),
         "visible text": text,
         "rules": rules,
         "attributes and hashed features": extraction - text - rules,
-        "id, vector, neighbours and vote": microseconds(classifier.weigh, messages) - extraction,
-        "verdict and policy": microseconds(lambda each: policy.judge(classifier, each), evidence),
+        "vector, neighbours, vote and worst stretch": weighing - extraction,
+        "verdict and policy": microseconds(lambda message: scanner.scan(message, envelope), messages) - weighing,
         "verdict headers": microseconds(lambda verdict: for_verdict(verdict, False), verdicts),
-        "all of them": microseconds(lambda raw: for_verdict(judge([read_message(raw)])[0][1], False), mail),
+        "all of them": microseconds(whole, mail),
     }
     for stage, cost in costs.items():
         yield Row(stage, workload.name, cost)

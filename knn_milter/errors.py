@@ -3,3 +3,7 @@
 
 class UserError(Exception):
     """Bad input or a bad set-up. Its text names the cause and the cure, and is printed without a traceback."""
+
+
+class TooFewExamples(UserError):
+    """No model can be fitted."""

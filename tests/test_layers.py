@@ -7,16 +7,15 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "knn_milter"
 LAYERS = (
-    "__main__", "cli", "daemon", "imap", "dovecot", "suspects", "forgetting", "learning", "lessons", "backup",
-    "sources", "milter", "nightly", "report", "policy", "classify", "store", "model", "signals", "extract", "knn",
-    "traffic", "cache", "files", "parallel", "progress", "example", "reporters", "config", "verdict", "envelope", "log",
-    "failure", "processor", "errors", "__init__",
+    "__main__", "cli", "daemon", "milter", "web", "imap", "dovecot", "service", "nightly", "policy", "store", "model",
+    "signals", "sources", "extract", "knn", "cache", "files", "parallel", "progress", "config", "verdict", "envelope",
+    "text", "log", "failure", "processor", "errors", "__init__",
 )  # fmt: skip
 HOMES = {
     "uvloop": "daemon/worker.py",
     "prometheus_client": "daemon/metrics_page.py",
     "lmdb": "store/database.py",
-    "pyspark": "nightly/spark.py",
+    "pyspark": "nightly/engines/spark.py",
     "hyperscan": "extract/rules/scanner.py",
     "numba.cuda": "knn/gpu/toolkit.py",
 }

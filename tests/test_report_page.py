@@ -10,12 +10,12 @@ from html.parser import HTMLParser
 
 import pytest
 
-from knn_milter.cli.report import DEFAULT_FILE, newest
-from knn_milter.example import Claim, Example
-from knn_milter.report import page_traffic
-from knn_milter.report.charts import decades, linear
-from knn_milter.report.evaluation import Corpus
-from knn_milter.traffic import HOUR, Bucket, add_traffic
+from knn_milter.cli.report import DEFAULT_FILE
+from knn_milter.model.example import Claim, Example
+from knn_milter.service.corpus import Corpus
+from knn_milter.store.traffic import HOUR, Bucket, add_traffic
+from knn_milter.web import traffic_charts
+from knn_milter.web.charts import decades, linear
 from tests.samples import START, samples
 from tests.servers.serve import COMMAND
 
@@ -36,7 +36,7 @@ class Page(HTMLParser):
         super().__init__()
         self.elements, self.texts, self.charts = [], {}, []  # texts by element; charts by their card's heading
         self.feed(text)
-        self.text = " ".join(text for texts in self.texts.values() for text in texts)
+        self.text = " ".join(word for texts in self.texts.values() for text in texts for word in text.split())
 
     def handle_starttag(self, name, attributes):
         self.elements.append((name, dict(attributes)))
@@ -184,7 +184,7 @@ def test_a_file_that_cannot_be_written_is_named(site):
 
 def test_a_big_corpus_is_cut_to_its_newest_but_keeps_a_scarce_class():
     examples = [Example(str(at), at, at, (Claim("", at < 30, 0, False),)) for at in range(1000)]
-    corpus = newest(Corpus(examples, [example.id for example in examples], list), 100)
+    corpus = Corpus(examples, [example.id for example in examples], list).newest(100)
     assert corpus.sources == [str(at) for at in (*range(20, 30), *range(910, 1000))]
     assert [example.id for example in corpus.examples] == corpus.sources
 
@@ -192,9 +192,11 @@ def test_a_big_corpus_is_cut_to_its_newest_but_keeps_a_scarce_class():
 @pytest.mark.parametrize(("hours", "form"), [(48, "%Y-%m-%d %H:%M"), (240, "%Y-%m-%d")])
 def test_traffic_is_shown_by_hour_and_then_by_day(hours, form):
     moments = [START + at * HOUR for at in range(hours)]
-    over_time, _ = page_traffic.cards(Counter(Bucket(moment, "spam", 7) for moment in moments))
+    chart = traffic_charts.over_time(Counter(Bucket(moment, "spam", 7) for moment in moments))
     expected = Counter(time.strftime(form, time.localtime(moment)) for moment in moments)
-    assert Page(over_time).texts["title"] == [f"{name}: {count} spam" for name, count in expected.items()]
+    assert [shape.tip for shape in chart.plot.shapes if shape.tip] == [
+        f"{name}: {count} spam" for name, count in expected.items()
+    ]
 
 
 def test_axes_have_round_ticks():

@@ -1,13 +1,16 @@
 import argparse
-import json
-from typing import Any
+from typing import TYPE_CHECKING
 
-from knn_milter.cli.claims import add_user, claim_fields, in_words
+from knn_milter.cli.claims import add_user, in_words
 from knn_milter.cli.inputs import Reader, add_index
-from knn_milter.cli.output import add_json, plain, print_table
+from knn_milter.cli.output import add_json, print_json, print_table
 from knn_milter.config import Config
+from knn_milter.service.suspects import set_aside
 from knn_milter.store import Store
-from knn_milter.suspects import set_aside
+from knn_milter.text import plain
+
+if TYPE_CHECKING:
+    from knn_milter.service.audit import Audited
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,19 +21,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
-    from knn_milter.cli.corpus import open_corpus
-    from knn_milter.nightly.audit import audit, taught_by
+    from knn_milter.service.audit import audit, taught_by
 
     with Store(config.state_dir, readonly=True) as store:
         suspects = set() if args.index else set_aside(config, store)
     reader = Reader(config)
-    with open_corpus(config, args.index, reader) as corpus:
-        rows = taught_by(args.user, corpus) if args.user else audit(config, corpus)
-    if not args.index:
-        examples = {example.id: example for example in corpus.examples}
-        rows = [row | {"claims": claim_fields(examples[row["id"]], suspects)} for row in rows]
+    with reader.corpus(args.index) as corpus:
+        rows = taught_by(args.user, corpus, suspects) if args.user else audit(config, corpus, suspects)
     if args.json:
-        print(json.dumps(rows))
+        print_json(rows)
         return reader.status
     if rows:
         print_table(["example ", "label ", "neighbours against", "subject ", "claims "], map(_line, rows))
@@ -41,6 +40,6 @@ def run(args: argparse.Namespace, config: Config) -> int:
     return reader.status
 
 
-def _line(row: dict[str, Any]) -> tuple[str, ...]:
-    against = f"{row['against']:.0%}" if "against" in row else ""
-    return row["source"], row["label"], against, row["subject"][:70], in_words(row.get("claims", []))
+def _line(row: "Audited") -> tuple[str, ...]:
+    against = "" if row.against is None else f"{row.against:.0%}"
+    return row.source, row.label, against, row.subject[:70], in_words(row.claims)

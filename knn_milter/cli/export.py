@@ -1,10 +1,10 @@
 import argparse
 from pathlib import Path
 
-from knn_milter.backup import export
-from knn_milter.cli.output import plain
 from knn_milter.config import Config
+from knn_milter.service.export import export
 from knn_milter.store import Store
+from knn_milter.text import plain
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,14 +5,15 @@ from collections import defaultdict
 from datetime import datetime
 
 from knn_milter import sources
-from knn_milter.cli.claims import add_user, label, when, who
+from knn_milter.cli.claims import add_user, who
 from knn_milter.cli.inputs import SOURCE_HELP, Reader
 from knn_milter.cli.output import FAILED, complain, complain_of_refusal, print_table
 from knn_milter.config import Config
 from knn_milter.errors import UserError
-from knn_milter.example import Example
-from knn_milter.forgetting import Selection, affected, forget
+from knn_milter.model.example import Example, label_of
+from knn_milter.service.forget import Selection, affected, forget
 from knn_milter.store import Store
+from knn_milter.text import when
 
 
 def _moment(text: str) -> float:
@@ -57,12 +58,12 @@ def _fate(example: Example, selection: Selection) -> str:
     left = selection.left_of(example)
     if not left:
         return "removed"
-    return f"{'stays' if left[-1].spam == example.spam else 'back to'} {label(left[-1].spam)}"
+    return f"{'stays' if left[-1].spam == example.spam else 'back to'} {label_of(left[-1].spam)}"
 
 
 def _list(examples: list[Example], selection: Selection) -> None:
     rows = [
-        (example.id, label(claim.spam), who(claim.user), when(claim.at), _fate(example, selection))
+        (example.id, label_of(claim.spam), who(claim.user), when(claim.at), _fate(example, selection))
         for example in examples
         for claim in filter(selection.takes, example.claims)
     ]
@@ -74,7 +75,7 @@ def _sum_up(examples: list[Example], selection: Selection) -> None:
     times = defaultdict(list)
     for example in examples:
         for claim in filter(selection.takes, example.claims):
-            kind = f"{label(claim.spam)} {'reports' if claim.is_report else 'imports'}"
+            kind = f"{label_of(claim.spam)} {'reports' if claim.is_report else 'imports'}"
             times[who(claim.user), kind, _fate(example, selection)].append(claim.at)
     rows = [(len(at), kind, user, when(min(at)), when(max(at)), fate) for (user, kind, fate), at in times.items()]
     print()

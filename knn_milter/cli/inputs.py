@@ -1,14 +1,19 @@
 """The mail that a command is given."""
 
 import argparse
+import contextlib
 from collections.abc import Iterable, Iterator, Sized
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from knn_milter import sources
 from knn_milter.cli.output import FAILED, complain
 from knn_milter.config import Config
 from knn_milter.errors import UserError
 from knn_milter.progress import progress
+from knn_milter.store import Store
+
+if TYPE_CHECKING:
+    from knn_milter.service.corpus import Corpus
 
 T = TypeVar("T")
 
@@ -23,7 +28,7 @@ class Reader:
     """Names each source that cannot be read, goes on, and remembers to fail at the end."""
 
     def __init__(self, config: Config, attached: bool = False) -> None:
-        self._tags, self._attached = config.subject_tags, attached
+        self._state_dir, self._tags, self._attached = config.state_dir, config.subject_tags, attached
         self.status = 0
 
     def read(self, items: Iterable[tuple[sources.Item, T]]) -> Iterator[tuple[sources.Mail, T]]:
@@ -36,3 +41,14 @@ class Reader:
                     complain(error)
                     self.status = FAILED
                 advance(1)
+
+    @contextlib.contextmanager
+    def corpus(self, index: str | None) -> Iterator["Corpus"]:
+        """The mail of the index, or else the stored examples."""
+        from knn_milter.service.corpus import in_memory, stored
+
+        if index:
+            yield in_memory((mail.source, mail.message, spam) for mail, spam in self.read(sources.read_index(index)))
+        else:
+            with Store(self._state_dir, readonly=True) as store:
+                yield stored(store)

@@ -1,13 +1,12 @@
 import argparse
-import contextlib
 import dataclasses
-import json
-from typing import Any
 
-from knn_milter.cli.claims import when
-from knn_milter.cli.output import FAILED, add_json, complain, complain_of_refusal, print_table
+from knn_milter.cli.output import FAILED, add_json, complain, complain_of_refusal, print_json, print_table
 from knn_milter.config import Config
+from knn_milter.errors import TooFewExamples
+from knn_milter.model.summary import Gate, RuleWorth, Summary
 from knn_milter.store import Store
+from knn_milter.text import when
 
 _MANY = 100  # expired examples, which even a quiet night mentions
 
@@ -23,85 +22,78 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
-    from knn_milter.nightly.fit import TooFewExamples
-    from knn_milter.nightly.job import maintain
+    from knn_milter.service.maintain import maintain
 
     if args.engine:
         config = dataclasses.replace(config, nightly=dataclasses.replace(config.nightly, engine=args.engine))
-    with Store(config.state_dir, readonly=args.dry_run) as store, contextlib.ExitStack() as locks:
-        if not args.dry_run:
-            locks.enter_context(store.maintaining())
-            locks.enter_context(store.modelling())
-            store.migrate()
+    with Store(config.state_dir, readonly=args.dry_run) as store:
         try:
             summary = maintain(config, store, args.dry_run, args.force)
         except TooFewExamples as why:
             if args.json:
-                print(json.dumps({"generation": None, "why": str(why)}))
+                print_json({"generation": None, "why": str(why)})
             complain(f"nothing was published: {why}; teach it more with `learn`")
             return FAILED if any(store.counts()) else 0  # a new site's timer should not fail before anyone has begun
     if args.json:
-        print(json.dumps(summary))
+        print_json(summary)
     elif not args.quiet:
-        _print(summary, args.dry_run)
-    elif summary["generation"] and summary["expired"] >= _MANY:
+        _print_pruning(summary)
+        _print_outcome(summary, args.dry_run)
+    elif summary.generation and summary.expired >= _MANY:
         complain(_expiry(summary))
-    complain_of_refusal("" if summary["gate"]["passed"] else summary["gate"]["why"])
-    if days := summary["clock_jump_days"]:
+    complain_of_refusal("" if summary.gate.passed else summary.gate.why)
+    if summary.clock_jump_days:
         complain(
-            f"the clock is {days} days past the last night, so nothing expired by age; "
+            f"the clock is {summary.clock_jump_days} days past the last night, so nothing expired by age; "
             "correct it, or confirm it with `maintain --force`"
         )
     return 0
 
 
-def _expiry(summary: dict[str, Any]) -> str:
-    expiry = summary["expiry"]
+def _expiry(summary: Summary) -> str:
+    expiry = summary.expiry
     return (
-        f"nightly.retention {'removed' if summary['generation'] else 'would remove'} {expiry['spam']} spam and "
-        f"{expiry['ham']} ham, learned from {when(expiry['first_learned'])} to {when(expiry['last_learned'])}"
+        f"nightly.retention {'removed' if summary.generation else 'would remove'} {expiry.spam} spam and "
+        f"{expiry.ham} ham, learned from {when(expiry.first_learned)} to {when(expiry.last_learned)}"
     )
 
 
-def _print(summary: dict[str, Any], dry_run: bool) -> None:
-    print_table(
-        ["rule ", "spam", "ham", "S/O", "gain", "µs", "value", "fate "],
-        [
-            (
-                row["name"], row["spam_hits"], row["ham_hits"], f"{row['s_o']:.3f}", f"{row['gain']:.5f}",
-                f"{row['cost_us']:.2f}", f"{row['value']:.4f}",
-                ("retired" if row["retired"] else "kept") + (row["why"] and f": {row['why']}"),
-            )
-            for row in sorted(summary["rules"], key=lambda row: -row["value"])
-        ],
-    )  # fmt: skip
-    print(f"\nNewly retired: {', '.join(summary['newly_retired']) or 'none'}.")
-    print(f"Back in use: {', '.join(summary['restored']) or 'none'}.")
-    dropped = [f"{row['name']} ({row['why']})" for row in summary["attributes"] if row["dropped"]]
+def _rule_row(rule: RuleWorth) -> tuple[object, ...]:
+    figures = f"{rule.s_o:.3f}", f"{rule.gain:.5f}", f"{rule.cost_us:.2f}", f"{rule.value:.4f}"
+    return rule.name, rule.spam_hits, rule.ham_hits, *figures, rule.fate
+
+
+def _print_pruning(summary: Summary) -> None:
+    rules = sorted(summary.rules, key=lambda rule: -rule.value)
+    print_table(["rule ", "spam", "ham", "S/O", "gain", "µs", "value", "fate "], map(_rule_row, rules))
+    print(f"\nNewly retired: {', '.join(summary.newly_retired) or 'none'}.")
+    print(f"Back in use: {', '.join(summary.restored) or 'none'}.")
+    dropped = [f"{each.name} ({each.why})" for each in summary.attributes if each.dropped]
     print(f"Attributes dropped: {', '.join(dropped) or 'none'}.")
-    print("Hashed features dropped: {dropped} of {seen}.\n".format(**summary["hashed_features"]))
-    print_table(
-        ["last alpha", "references", "held-out 1-AUC %"],
-        [
-            (row["alpha"] or "none", row["references"], f"{100 * row['misranked']:.4f}")
-            for row in summary["condensation"]
-        ],
-    )
+    print(f"Hashed features dropped: {summary.hashed_features.dropped} of {summary.hashed_features.seen}.\n")
+
+
+def _print_outcome(summary: Summary, dry_run: bool) -> None:
+    tried = [(each.alpha or "none", each.references, f"{100 * each.misranked:.4f}") for each in summary.condensation]
+    print_table(["last alpha", "references", "held-out 1-AUC %"], tried)
     print(
-        "\n{examples} examples ({expired} more expired, {doubtful_labels} left out as mislabelled, "
-        "{set_aside} of users' set aside), "
-        "{references} references, theta {theta:.3f}.".format(**summary)
+        f"\n{summary.examples} examples ({summary.expired} more expired, {summary.doubtful_labels} left out as "
+        f"mislabelled, {summary.set_aside} of users' set aside), {summary.references} references, "
+        f"theta {summary.theta:.3f}."
     )
-    if summary["expired"]:
+    if summary.expired:
         print(f"The setting {_expiry(summary)}.")
-    gate = summary["gate"]
-    if "messages" in gate:
-        now, before = 100 * gate["misranked"], 100 * gate["misranked_before"]
-        print(f"On {gate['messages']} recent messages 1-AUC is {now:.4f}%, against {before:.4f}% before.")
-        errors = (
-            "{ham_flagged} ham flagged and {spam_missed} spam missed".format(**gate[key])
-            for key in ("errors", "errors_before")
+    _print_comparison(summary.gate)
+    outcome = f"Published generation {summary.generation}" if summary.generation else "Not published"
+    print(f"{outcome}: {summary.gate.why}{'. This was a dry run' if dry_run else ''}.")
+
+
+def _print_comparison(gate: Gate) -> None:
+    if gate.misranked is not None and gate.misranked_before is not None:
+        now, before = 100 * gate.misranked, 100 * gate.misranked_before
+        print(f"On {gate.messages} recent messages 1-AUC is {now:.4f}%, against {before:.4f}% before.")
+    if gate.errors and gate.errors_before:
+        print(
+            f"At theta it flags {gate.errors.ham_flagged} ham and misses {gate.errors.spam_missed} spam, "
+            f"against {gate.errors_before.ham_flagged} and {gate.errors_before.spam_missed}."
         )
-        print("At theta it has {}, against {}.".format(*errors))
-    outcome = f"Published generation {summary['generation']}" if summary["generation"] else "Not published"
-    print(f"{outcome}: {gate['why']}{'. This was a dry run' if dry_run else ''}.")

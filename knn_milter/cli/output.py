@@ -1,15 +1,15 @@
 """Printing. Text from mail goes through `plain`, so that it cannot drive a terminal or forge a line."""
 
 import argparse
+import json
 import sys
 from collections.abc import Iterable, Sequence
 
+import msgspec
+
+from knn_milter.text import plain
+
 FAILED = 2
-
-
-def plain(text: object) -> str:
-    text = str(text)
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def complain(problem: object) -> None:
@@ -23,6 +23,10 @@ def print_table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     for line in lines:
         cells = zip(line, widths, heads, strict=True)
         print("  ".join(cell.ljust(n) if head.endswith(" ") else cell.rjust(n) for cell, n, head in cells).rstrip())
+
+
+def print_json(result: object) -> None:
+    print(json.dumps(msgspec.to_builtins(result)))
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:

@@ -9,10 +9,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
-    from knn_milter.nightly.job import fold_in
+    from knn_milter.service.maintain import roll_back
 
-    with Store(config.state_dir) as store, store.modelling():
-        generation = store.roll_back(args.generation)
-        fold_in(config, store)
+    with Store(config.state_dir) as store:
+        generation = roll_back(config, store, args.generation)
     print(f"Generation {generation} is in force, with all that was learned since it was fitted.")
     return 0

@@ -42,10 +42,6 @@ class Model:
             return ""
         return f"a model takes {self.min_examples} examples of each class, and there are {spam} spam and {ham} ham"
 
-    @property
-    def neighbours(self) -> int:
-        return self.k or (3 if self.classifier == "paper" else 15)
-
 
 @dataclass(frozen=True)
 class Engine:

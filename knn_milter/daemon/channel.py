@@ -5,7 +5,7 @@ import pickle
 import socket
 from dataclasses import dataclass, field
 
-from knn_milter.daemon.metrics import Counts, ModelSummary
+from knn_milter.daemon.metrics import Counts, StoreFigures
 
 LONGEST_CAUSE = 2000  # characters
 _LARGEST_PACKET = 256 << 10  # nothing in a heartbeat grows with the rules, the model or the mail
@@ -26,7 +26,7 @@ class Heartbeat:
 
     counts: Counts = field(default_factory=Counts)  # since the last one
     connections: int = 0
-    model: ModelSummary | None = None
+    model: StoreFigures | None = None
     has_lost_store: bool = False
     is_leaving: bool = False
     start_failure: str = ""

@@ -5,20 +5,23 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 
-from knn_milter import traffic
 from knn_milter.failure import Failure
 from knn_milter.policy import Ruling
+from knn_milter.store import traffic
 
 LATENCY_BOUNDS = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 5.0)
 
 
 @dataclass(frozen=True)
-class ModelSummary:
+class StoreFigures:
     """The store's numbers that metrics show. Every heartbeat carries it, so it must not grow with the model."""
 
     generation: int  # 0 before the first
     references: int
     published: float
+    spam_reports: int  # from users, ever
+    ham_reports: int
+    users_set_aside: int
 
 
 @dataclass
@@ -66,4 +69,4 @@ class Readings:
     workers: int
     connections: int
     store_up: bool
-    model: ModelSummary | None
+    model: StoreFigures | None

@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
-from knn_milter.daemon.metrics import LATENCY_BOUNDS, Counts, ModelSummary, Readings
+from knn_milter.daemon.metrics import LATENCY_BOUNDS, Counts, Readings, StoreFigures
 
 _PREFIX = "knn_milter_"
 _VERDICTS = ("spam", "unsure", "ham", "skipped", "unscanned")
@@ -43,7 +43,9 @@ def _counted(counts: Counts) -> Iterator[Metric]:
     yield HistogramMetricFamily(_PREFIX + "scan_seconds", doc, list(zip(bounds, totals, strict=True)), counts.seconds)
 
 
-def _from_store(model: ModelSummary) -> Iterator[Metric]:
+def _from_store(model: StoreFigures) -> Iterator[Metric]:
+    yield _counter("reports", "Users' reports.", "label", {"spam": model.spam_reports, "ham": model.ham_reports})
+    yield _gauge("users_set_aside", "Users whose reports act for no one else.", model.users_set_aside)
     if model.generation:
         yield _gauge("model_generation", "The generation in force.", model.generation)
         yield _gauge("model_references", "References of the model in force.", model.references)

@@ -1,31 +1,38 @@
-"""All that the service asks of the classifier, the policy and the store."""
+"""A worker's scanner: warm before it is used, and kept up with the store."""
 
+import dataclasses
 import functools
 from dataclasses import dataclass
 
-from knn_milter.classify import Classifier, Live
 from knn_milter.config import Config
 from knn_milter.daemon import heap
-from knn_milter.daemon.metrics import ModelSummary
+from knn_milter.daemon.metrics import StoreFigures
 from knn_milter.envelope import Envelope
-from knn_milter.example import Claim, Example
+from knn_milter.extract.features import Extractor
 from knn_milter.extract.message import Message, read_message
 from knn_milter.knn import Index
 from knn_milter.knn.arrays import MakeIndex
+from knn_milter.model.example import ADMINISTRATOR, Claim, Example
+from knn_milter.model.generation import Generation
+from knn_milter.model.learner import Learner
+from knn_milter.model.model import Model
+from knn_milter.model.reporters import MOST_STRIKES
 from knn_milter.policy import Policy, Ruling
-from knn_milter.store import Head, Store
+from knn_milter.service.live import LiveModel
+from knn_milter.service.scan import Scanner
+from knn_milter.store import Store
 
 # It takes every path that has compiled code of its own, so that no real message waits for the compiler.
 _WARM_UP = (
     "From: Desk <desk@example.com>\nSubject: Caf\u00e9\nContent-Type: text/html; charset=utf-8\n\n"
-    '<p>W\u200barm &amp; ready, with words enough to count as a report: <a href="https://example.com/">go</a></p>\n'
+    + '<p>W\u200barm &amp; ready, with words enough for a report: <a href="https://example.com/">go</a></p>\n' * 8
 ).encode()
 _ON_THE_CPU = functools.partial(Index, backend="cpu")  # a process that has touched a GPU cannot fork
 
 
-def _warm(classifier: Classifier) -> Classifier:
-    classifier.decide(classifier.weigh(read_message(_WARM_UP)))
-    return classifier
+def _warm(scanner: Scanner) -> Scanner:
+    scanner.scan(read_message(_WARM_UP), Envelope())
+    return scanner
 
 
 @dataclass(frozen=True)
@@ -39,10 +46,13 @@ class Setup:
     def load(cls, config: Config) -> "Setup":
         """Check the lists and the rules, and load the compiled code, which workers that are forked later share."""
         policy = Policy(config)
-        classifier = Live(config, None, _ON_THE_CPU).classifier
-        message = read_message(_WARM_UP)
-        classifier.learn([(Example(message.id, 1, 0.0, (Claim("", True, 0.0, is_report=True),)), message)])
-        _warm(classifier)
+        message, report = read_message(_WARM_UP), Claim(ADMINISTRATOR, spam=False, at=0.0, is_report=True)
+        extractor = Extractor(Generation().recipe(config))
+        learner = Learner(config, Generation(), extractor)
+        learner.learn([(Example(message.id, 1, 0.0, (report,)), message)])
+        generation = dataclasses.replace(learner.generation(), trained=True)
+        _warm(Scanner(config, policy, Model(config, generation, _ON_THE_CPU(generation.references)), extractor))
+        del learner, generation
         heap.release()
         return cls(config, policy)
 
@@ -50,46 +60,49 @@ class Setup:
 def compile_for_store(config: Config) -> None:
     """The model in force runs a set of rules of its own."""
     with Store(config.state_dir, readonly=True) as store:
-        _warm(Live(config, store, _ON_THE_CPU).classifier)
+        LiveModel(config, store, _ON_THE_CPU)
 
 
 class LoadedModel:
-    """A worker's model, warm before it is used. One thread may scan while another refreshes."""
+    """One thread may scan while another refreshes."""
 
     def __init__(self, setup: Setup, with_store: bool, make_index: MakeIndex) -> None:
-        self.summary: ModelSummary | None = None  # None without the store
-        self._policy = setup.policy
-        self._store = _open(setup.config) if with_store else None
-        self._live = Live(setup.config, self._store, make_index)
-        self._classifier = _warm(self._live.classifier)
-        self._summarised: Head | None = None
-        self._summarise()
+        config = setup.config
+        self.figures: StoreFigures | None = None  # None without the store
+        if with_store:
+            self._store = _open(config)
+            self._live = LiveModel(config, self._store, make_index)
+            model = self._live.model()
+            self.figures = _figures(self._store, model)
+        else:
+            untrained = Generation()
+            model = Model(config, untrained, make_index(untrained.references))
+        self._scanner = _warm(Scanner(config, setup.policy, model))
         heap.release()
 
     def scan(self, message: Message, envelope: Envelope) -> Ruling:
-        classifier = self._classifier
-        evidence = classifier.weigh(message)
-        return self._policy.judge(classifier, evidence, envelope.client_ip, envelope.sender, envelope.recipients)
+        return self._scanner.scan(message, envelope).ruling
 
     def refresh(self) -> None:
-        """Take up new examples and models."""
+        """Take up new examples and generations. Only with the store."""
         self._live.refresh()
-        if self._live.classifier is not self._classifier:
-            self._classifier = _warm(self._live.classifier)
-            heap.release()
-        self._summarise()
+        if (model := self._live.model()) is not self._scanner.model:
+            has_new_weights = model.generation.table is not self._scanner.model.generation.table
+            self._scanner, self.figures = self._scanner.with_model(model), _figures(self._store, model)
+            if has_new_weights:
+                heap.release()
 
-    def _summarise(self) -> None:
-        """After any change to the store."""
-        if self._store is None or (head := self._store.head()) == self._summarised:
-            return
-        stored = self._store.summary() or {}
-        self._summarised = head
-        self.summary = ModelSummary(
-            generation=stored.get("generation", 0),
-            references=stored.get("references", 0),
-            published=stored.get("published", 0.0),
-        )
+
+def _figures(store: Store, model: Model) -> StoreFigures:
+    summary, (spam, ham) = store.summary(), store.reports_received()
+    return StoreFigures(
+        generation=summary.generation or 0,
+        references=summary.references,
+        published=summary.published or 0.0,
+        spam_reports=spam,
+        ham_reports=ham,
+        users_set_aside=sum(strikes >= MOST_STRIKES for strikes in model.reports.strikes().values()),
+    )
 
 
 def _open(config: Config) -> Store:

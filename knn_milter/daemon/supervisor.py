@@ -23,7 +23,7 @@ from knn_milter.failure import Failure, guarded
 from knn_milter.knn.arrays import MakeIndex
 from knn_milter.knn.shared import shared_device
 from knn_milter.log import log_to_stderr
-from knn_milter.traffic import add_traffic
+from knn_milter.store.traffic import add_traffic
 
 log = logging.getLogger(__name__)
 

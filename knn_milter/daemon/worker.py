@@ -162,7 +162,7 @@ class _Worker:
         heartbeat = Heartbeat(
             self._counts,
             self._milter.connections,
-            self._model.summary,
+            self._model.figures,
             has_lost_store=self._follower.has_lost_store,
             is_leaving=self._is_leaving,
         )

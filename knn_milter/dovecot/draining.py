@@ -8,8 +8,8 @@ from knn_milter.config import Config
 from knn_milter.dovecot import meaning, queue
 from knn_milter.dovecot.queue import Report
 from knn_milter.errors import UserError
-from knn_milter.learning import learn
 from knn_milter.parallel import bounded_batches
+from knn_milter.service.learn import learn
 from knn_milter.store import Store
 
 _BATCH, _BATCH_BYTES = 2000, 32 << 20

@@ -22,7 +22,7 @@ from typing import NamedTuple
 
 from knn_milter.extract.message import Collector, Message
 from knn_milter.files import create_shared
-from knn_milter.reporters import user_name
+from knn_milter.model.reporters import user_name
 
 _EVENTS = (
     "spam",  # into Junk from `folder`

@@ -24,6 +24,7 @@ _MOST_RULES = 2000  # that count for one message
 
 @dataclass(slots=True)
 class Features:
+    message: Message
     content: Content
     rules: tuple[str, ...]
     attributes: Floats
@@ -63,7 +64,7 @@ def _extract(
     for at, rule in enumerate(rules):
         work[at] = rule
     bounds[FAMILIES] = distinct(work[: binned(values, work, len(rules))], seen, out, bounds[RULES])
-    return bounds[FAMILIES]
+    return int(bounds[FAMILIES])
 
 
 class Extractor:
@@ -88,4 +89,4 @@ class Extractor:
                 subject, text, links, attachments, markup, facts, message.values(attributes.HEADERS),
                 _rule_features(rules), self._keywords, self._seen, self._out, self._work, self._values, self._bounds,
             )  # fmt: skip
-            yield Features(content, rules, self._values, self._out[:size], self._bounds)
+            yield Features(message, content, rules, self._values, self._out[:size], self._bounds)

@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 from knn_milter.config import Config
+from knn_milter.envelope import Envelope
 from knn_milter.imap.account import Account, logged_in
 from knn_milter.imap.memory import Memory, Sighting, remembered
 from knn_milter.imap.survey import Survey, collect
-from knn_milter.learning import learn
+from knn_milter.service.learn import learn
 from knn_milter.store import Store
 
 _TOUCHED = {b"\\seen", b"\\answered", b"\\flagged", b"$notjunk", b"nonjunk"}
@@ -54,12 +55,11 @@ def _judge(config: Config, store: Store, account: Account, memory: Memory, surve
     fresh = [entry for entry in untouched if _needs_verdict(memory.inbox.get(entry.key))]
     if not fresh:
         return []
-    from knn_milter.classify import Live  # loads Numba, which most visits do not need
-    from knn_milter.policy import Policy
+    from knn_milter.service.scan import Scanner  # loads Numba, which most visits do not need
 
-    classifier, policy, spam = Live(config, store).classifier, Policy(config), []
+    scanner, envelope, spam = Scanner.of_store(config, store), Envelope(recipients=(address,)), []
     for entry, download in account.download(account.inbox, fresh, lambda chunks: collect(chunks, config)):
-        verdict = policy.judge(classifier, classifier.weigh(download.message), recipients=(address,)).verdict
+        verdict = scanner.scan(download.message, envelope).ruling.verdict
         sighting = memory.inbox[entry.key]._replace(judged=verdict.reason != "untrained")
         if verdict.verdict == "spam":
             sighting = sighting._replace(status="filed")

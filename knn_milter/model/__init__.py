@@ -1,1 +1,1 @@
-"""Weights, references, reports and theta: frozen together as one generation."""
+"""Examples and verdicts; a frozen model of named axes, its learner between nights, and the decision."""

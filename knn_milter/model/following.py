@@ -8,7 +8,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from knn_milter.example import ADMINISTRATOR, SEVERAL, user_key
+from knn_milter.model.example import ADMINISTRATOR, SEVERAL, user_key
 
 _ABOUT_AS_NEAR = 0.15
 _PLAINLY_NEARER = 0.04
@@ -33,7 +33,9 @@ class Match(NamedTuple):
     can_act_alone: bool  # it is not one of a flood, and contradicts nothing that is well established
 
 
-class Likeness(NamedTuple):
+class Resemblance(NamedTuple):
+    """How one message stands to the precedents."""
+
     matches: list[Match]  # the newest first
     nearest_ham: float  # similarity, among the stored examples
     nearest_spam: float
@@ -45,26 +47,28 @@ class Likeness(NamedTuple):
         return report.similarity - (self.nearest_ham if report.spam else self.nearest_spam)
 
 
-def followed(likeness: Likeness, recipient: str, prior: float | None) -> Match | None:
+def followed(resemblance: Resemblance, recipient: str, prior: float | None) -> Match | None:
     """`prior` is None without a trained model."""
-    if recipient and (own := _own(likeness, user_key(recipient))):
+    if recipient and (own := _own(resemblance, user_key(recipient))):
         return own
-    copies = [match for match in likeness.matches if match.is_copy and not _is_imitation(match, likeness)]
+    copies = [match for match in resemblance.matches if match.is_copy and not _is_imitation(match, resemblance)]
     shared = [match for match in copies if match.is_shared and _is_plausible(match, prior)]
-    shared = [match for match in shared if not match.is_import or _is_uncontradicted(match, likeness)]
+    shared = [match for match in shared if not match.is_import or _is_uncontradicted(match, resemblance)]
     rulings = _nearest([match for match in shared if match.user == _ADMINISTRATOR])
-    return rulings[0] if rulings else _users_word(likeness, [match for match in shared if match.user != _ADMINISTRATOR])
+    return (
+        rulings[0] if rulings else _users_word(resemblance, [match for match in shared if match.user != _ADMINISTRATOR])
+    )
 
 
-def _is_imitation(report: Match, likeness: Likeness) -> bool:
+def _is_imitation(report: Match, resemblance: Resemblance) -> bool:
     """Whether the reported message seems to have copied this one's kind, as a phish copies a real alert."""
-    nearest_opposite = likeness.nearest_ham if report.spam else likeness.nearest_spam
+    nearest_opposite = resemblance.nearest_ham if report.spam else resemblance.nearest_spam
     if nearest_opposite > max(report.similarity, report.nearest_opposite) + _PLAINLY_NEARER:
         return True
     if not report.spam:
         return False
-    lacks_the_lure = report.links_elsewhere and not likeness.links_elsewhere
-    return lacks_the_lure or (likeness.is_from_good_sender and not (report.same_sender and report.is_verified))
+    lacks_the_lure = report.links_elsewhere and not resemblance.links_elsewhere
+    return lacks_the_lure or (resemblance.is_from_good_sender and not (report.same_sender and report.is_verified))
 
 
 def _is_plausible(report: Match, prior: float | None) -> bool:
@@ -80,9 +84,9 @@ def _nearest(matches: Sequence[Match]) -> list[Match]:
     return [match for match in matches if match.similarity >= best - _ABOUT_AS_NEAR]
 
 
-def _own(likeness: Likeness, user: int) -> Match | None:
+def _own(resemblance: Resemblance, user: int) -> Match | None:
     # A rescue puts only its user at risk, so it needs no check.
-    matches = [match for match in likeness.matches if not (match.spam and _is_imitation(match, likeness))]
+    matches = [match for match in resemblance.matches if not (match.spam and _is_imitation(match, resemblance))]
     if own := _nearest([match for match in matches if match.user == user and match.is_copy]):
         return own[0]
     # Where users disagree about a sender's newsletter, the next issue goes each one's way.
@@ -92,7 +96,7 @@ def _own(likeness: Likeness, user: int) -> Match | None:
     return own[0] if is_disputed else None
 
 
-def _users_word(likeness: Likeness, matches: Sequence[Match]) -> Match | None:
+def _users_word(resemblance: Resemblance, matches: Sequence[Match]) -> Match | None:
     words = list({match.user: match for match in reversed(_nearest(matches))}.values())  # each user's newest
     for_spam = [match for match in words if match.spam]
     for_ham = [match for match in words if not match.spam]
@@ -102,10 +106,10 @@ def _users_word(likeness: Likeness, matches: Sequence[Match]) -> Match | None:
     if len(majority) >= SEVERAL:
         return majority[0]
     for report in _nearest(matches):
-        if report.spam == majority[0].spam and report.can_act_alone and _is_uncontradicted(report, likeness):
+        if report.spam == majority[0].spam and report.can_act_alone and _is_uncontradicted(report, resemblance):
             return report
     return None
 
 
-def _is_uncontradicted(report: Match, likeness: Likeness) -> bool:
-    return likeness.lead_of(report) > _PLAINLY_NEARER and not (report.spam and likeness.is_from_good_sender)
+def _is_uncontradicted(report: Match, resemblance: Resemblance) -> bool:
+    return resemblance.lead_of(report) > _PLAINLY_NEARER and not (report.spam and resemblance.is_from_good_sender)

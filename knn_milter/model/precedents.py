@@ -4,7 +4,6 @@ The axes move at every refit, so this compares sets of word pairs instead.
 """
 
 import math
-from collections import defaultdict
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +13,9 @@ from numpy.typing import NDArray
 from knn_milter.extract.likeness import DIGEST_BYTES, END_PAIRS, LIKENESS, NO_PAIR, SET_BITS, WORDS, Likenesses
 from knn_milter.knn.arrays import Integers
 from knn_milter.knn.emitting import intrinsic
+from knn_milter.knn.growing import Growing
 from knn_milter.knn.jit import helper, kernel
-from knn_milter.model.growing import Growing
+from knn_milter.model.ledger import Ledger
 
 NEAR = 0.4  # Jaccard similarity
 SAME_KIND = 0.05  # the least that is found, and only from the same sender
@@ -53,42 +53,47 @@ class Found(NamedTuple):
     similarities: NDArray[np.float64]
 
 
-class Precedents:
-    def __init__(self, rows: Rows) -> None:
-        self._rows = Growing(rows)
-        self._keys = Growing(_keys_of(rows))  # what a search reads of every row, packed closely
-        self._rows_by_id: defaultdict[bytes, list[int]] | None = None
+class Precedents(NamedTuple):
+    rows: Rows
+    keys: NDArray[np.uint64]  # what a search reads of every row, packed closely
 
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    @property
-    def rows(self) -> Rows:
-        return self._rows.rows
-
-    def add(self, row: Rows) -> None:
-        """`row` has a length of one."""
-        if self._rows_by_id is not None:
-            self._rows_by_id[bytes(row["id"][0])].append(len(self))
-        self._rows.append(row[0])
-        self._keys.append(_keys_of(row)[0])
-
-    def of_example(self, example_id: str) -> list[int]:
-        """Its rows, but for those that are withdrawn."""
-        if self._rows_by_id is None:
-            self._rows_by_id = defaultdict(list)
-            for row in np.flatnonzero(self.rows["label"]).tolist():
-                self._rows_by_id[bytes(self.rows["id"][row])].append(row)
-        return self._rows_by_id.get(example_id.encode(), [])
-
-    def withdraw(self, example_id: str) -> None:
-        if rows := self.of_example(example_id):
-            self.rows["label"][rows] = WITHDRAWN
-            rows.clear()
+    @classmethod
+    def of(cls, rows: Rows) -> "Precedents":
+        return cls(rows, _keys_of(rows))
 
     def like(self, likeness: Likenesses) -> Found:
         """The rows that are near it, or of the same kind from the same sender; oldest first."""
-        return Found(*_search(likeness, self.rows, self._keys.rows))
+        return Found(*_search(likeness, self.rows, self.keys))
+
+
+class GrowingPrecedents:
+    """It never changes a row that it has given out."""
+
+    def __init__(self, start: Precedents) -> None:
+        self._rows, self._keys = Growing(start.rows), Growing(start.keys)
+        self._ledger, self._owns_rows = Ledger(start.rows["id"]), False
+
+    def __len__(self) -> int:
+        return len(self._rows.rows)
+
+    def frozen(self) -> Precedents:
+        self._owns_rows = False
+        return Precedents(self._rows.rows, self._keys.rows)
+
+    def extend(self, rows: Rows) -> None:
+        for at, example_id in enumerate(rows["id"].tolist(), len(self)):
+            self._ledger.add(example_id.decode(), at)
+        self._rows.extend(rows)
+        self._keys.extend(_keys_of(rows))
+
+    def margins_of(self, example_id: str) -> list[float]:
+        return [float(self._rows.rows["margin"][row]) for row in self._ledger.get(example_id)]
+
+    def withdraw(self, example_id: str) -> None:
+        if rows := self._ledger.pop(example_id):
+            if not self._owns_rows:
+                self._rows, self._owns_rows = Growing(self._rows.rows.copy()), True
+            self._rows.rows["label"][rows] = WITHDRAWN
 
 
 def _keys_of(rows: Rows) -> NDArray[np.uint64]:
@@ -111,7 +116,7 @@ def _nonzero_bytes(word: np.uint64) -> np.uint64:
 @helper
 def _agreeing(ours: np.uint64, theirs: np.uint64) -> int:
     """The bytes that are equal and not empty."""
-    return _bits_on(_nonzero_bytes(ours) & ~_nonzero_bytes(ours ^ theirs))
+    return int(_bits_on(_nonzero_bytes(ours) & ~_nonzero_bytes(ours ^ theirs)))
 
 
 @helper

@@ -6,6 +6,7 @@ else points to padding: another stretch is plain ham, or the headers alone are p
 """
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +31,8 @@ from knn_milter.extract.tokens import (
 )  # fmt: skip
 from knn_milter.knn.arrays import Floats
 from knn_milter.knn.jit import helper, kernel
-from knn_milter.model.weights import BLEND, SQUARE, WEIGHT
+from knn_milter.model import axes
+from knn_milter.model.weights import SQUARE, WEIGHT
 
 _BLOCK_BYTES, _LONGEST_WORD = 100, 30  # a block ends at a space if it can
 _LONGEST = GRAM_BYTES // _BLOCK_BYTES  # blocks in a stretch: as much as the weights were fitted on
@@ -39,7 +41,7 @@ _HAM_LENGTH = 10
 _SPACE = ord(" ")
 _GRAM_OVERLAP = 3
 _WORDS, _GRAMS = 0, 2  # where the two sums of each family start in a row: of WEIGHT, and of SQUARE
-_WORDS_SHARE, _GRAMS_SHARE = float(BLEND[BODY_TOKENS]), float(BLEND[TEXT_GRAMS])
+_WORDS_SHARE, _GRAMS_SHARE = float(axes.BLEND[BODY_TOKENS]), float(axes.BLEND[TEXT_GRAMS])
 _TEXT_SHARE = _WORDS_SHARE + _GRAMS_SHARE
 _SEEN_MASK = 0xFFFF
 
@@ -53,9 +55,11 @@ _HOPELESS_HEADERS = -0.8
 Sums = NDArray[np.float64]
 
 
-def worst_margin(table: Floats, content: Content, axes: Floats, prior: float, threshold: float) -> float:
-    """`axes` and `prior` are the whole message's."""
-    of_headers = prior - _WORDS_SHARE * axes.item(BODY_TOKENS) - _GRAMS_SHARE * axes.item(TEXT_GRAMS)
+def worst_margin(
+    table: Floats, content: Content, margins: Mapping[str, float], prior: float, threshold: float
+) -> float:
+    """The axes' `margins` and `prior` are the whole message's."""
+    of_headers = prior - _WORDS_SHARE * margins[axes.BODY_TOKENS.name] - _GRAMS_SHARE * margins[axes.TEXT_GRAMS.name]
     headers = of_headers / (1 - _TEXT_SHARE)
     text = b" ".join((content.text, content.hidden, *content.alternatives))
     if headers < _HOPELESS_HEADERS or len(text) < 2 * _BLOCK_BYTES:

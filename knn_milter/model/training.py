@@ -12,8 +12,9 @@ import numpy as np
 from knn_milter.extract.tokens import BITS, TEXT_GRAMS, Ids
 from knn_milter.knn.arrays import Flags, Floats, Integers
 from knn_milter.knn.jit import kernel
+from knn_milter.model.axes import AXES, SOFTNESS
 from knn_milter.model.lanes import LANES, add_up, move, new_table
-from knn_milter.model.weights import AXES, ROWS, SOFTNESS, SQUARE, WEIGHT, squared_value
+from knn_milter.model.weights import ROWS, SQUARE, WEIGHT, squared_value
 
 FOLDS = LANES - 1
 _MASK = np.uint32((1 << BITS) - 1)

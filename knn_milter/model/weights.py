@@ -10,19 +10,16 @@ from numpy.typing import NDArray
 from knn_milter.extract.tokens import BITS, BODY_TOKENS, HEADER_TOKENS, TEXT_GRAMS, Ids
 from knn_milter.knn.arrays import Floats, Integers, Vectors
 from knn_milter.knn.jit import kernel
+from knn_milter.model.axes import AXES, BLEND, SOFTNESS
 
 Counts = NDArray[np.int32]
 
-AXES = ("header tokens", "body tokens", "header 4-grams", "text 4-grams", "rules and attributes")
 ROWS = len(AXES) << BITS
 WEIGHT, SQUARE = 0, 1  # columns of the table: weight times value, and value squared
 ALL, HAM = 0, 1  # columns of the counts: the examples that hold a feature, and the ham among them
 PRUNED = -1  # in the column ALL
-SOFTNESS = np.array([0.03, 0.03, 0.03, 0.03, 5])  # 1 / 2C of the squared hinge; rules alone cannot separate mail
 WIDTH = 128
 
-# Fixed, because a blend that is fitted to one site's past trusts whichever family the next campaign will avoid.
-BLEND = np.array([0.28, 0.23, 0.15, 0.3, 0.04], np.float32)
 _AXES = len(AXES)
 _CAUTION = 0.3  # more softness between nights, when nothing checks a step against the other examples
 _RUN = 1.0
@@ -76,15 +73,15 @@ def place(table: Floats, ids: Ids, bounds: Integers, axes: Floats, vector: Vecto
 
 
 @kernel(fastmath=True)
-def project(table: Floats, ids: Ids, bounds: Integers, axes: Floats, vectors: Vectors, row: int) -> tuple[float, float]:
-    """Fill a row of `axes` and `vectors`. Returns the blended margin, and the share of the text that is familiar."""
+def project(table: Floats, ids: Ids, bounds: Integers, axes: Floats, vector: Vectors) -> tuple[float, float]:
+    """Fill `axes` and `vector`. Returns the blended margin, and the share of the text that is familiar."""
     familiar = 1.0
     for axis in range(_AXES):
         family = ids[bounds[axis] : bounds[axis + 1]]
-        axes[row, axis], _, known = _sums(table, family)
+        axes[axis], _, known = _sums(table, family)
         if axis == TEXT_GRAMS:
             familiar = (known + 1) / (len(family) + 1)
-    return place(table, ids, bounds, axes[row], vectors[row]), familiar
+    return place(table, ids, bounds, axes, vector), familiar
 
 
 @kernel(fastmath=True)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from knn_milter.example import Example
 from knn_milter.extract import attributes, tokens
 from knn_milter.extract.content import Content
 from knn_milter.extract.features import Extractor, Recipe
@@ -14,7 +13,8 @@ from knn_milter.extract.likeness import LIKENESS, Likenesses, describe
 from knn_milter.extract.mime import read_content
 from knn_milter.extract.tokens import Ids
 from knn_milter.knn.arrays import Flags, Floats, Integers
-from knn_milter.nightly.engine import Engine
+from knn_milter.model.example import Example
+from knn_milter.nightly.engines.choice import Engine
 from knn_milter.parallel import batches, bounded_batches
 from knn_milter.progress import progress
 from knn_milter.store import message_in
@@ -61,7 +61,8 @@ def extract_batch(recipe: Recipe, copies: Sequence[bytes | None]) -> Extracted:
 def _chained(bounds: Integers) -> Integers:
     """The bounds once each example's features follow the last one's."""
     sizes = bounds[:, -1] - bounds[:, 0]
-    return bounds + (np.cumsum(sizes) - sizes - bounds[:, 0])[:, None]
+    shifts: Integers = np.cumsum(sizes) - sizes - bounds[:, 0]
+    return bounds + shifts[:, None]
 
 
 def extract(examples: Sequence[Example], fetch: Fetch, recipe: Recipe, engine: Engine) -> Iterator[Extracted]:

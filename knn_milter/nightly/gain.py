@@ -11,7 +11,7 @@ from knn_milter.knn.condense import entropy
 
 def _weighted_entropy(spam: Any, ham: Any) -> Reals:
     """The entropy of a set of messages times its size."""
-    return (spam + ham) * entropy(spam / np.maximum(spam + ham, 1))
+    return np.asarray((spam + ham) * entropy(spam / np.maximum(spam + ham, 1)))
 
 
 def information_gain(spam_hits: Any, ham_hits: Any, spam: int, ham: int) -> Reals:
@@ -45,7 +45,7 @@ def eliminate(margins: Reals, shares: Reals, spam: Flags, tried: list[int], leas
     sign = np.where(spam, 1.0, -1.0)
 
     def bits(margins: Reals) -> Reals:
-        return np.logaddexp(0, -3 * sign * margins) / np.log(2)
+        return np.asarray(np.logaddexp(0, -3 * sign * margins) / np.log(2))
 
     dropped, now = [], bits(margins)
     for feature in tried:

@@ -1,7 +1,7 @@
 """A candidate goes live unless it is worse beyond noise, on recent mail that neither model was fitted on."""
 
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,11 +9,12 @@ from knn_milter.config import Config
 from knn_milter.knn.arrays import Flags, Floats
 from knn_milter.model.generation import Generation
 from knn_milter.model.scale import to_margin
-from knn_milter.nightly.engine import Engine
+from knn_milter.model.summary import Errors, Gate
+from knn_milter.nightly.engines.choice import Engine
 from knn_milter.nightly.extraction import Fetch, extract, joined
 from knn_milter.nightly.fit import TESTED, Candidate
+from knn_milter.nightly.measures import misranked, resampled, resampled_sum
 from knn_milter.nightly.placing import margins_by, place_all
-from knn_milter.report.metrics import misranked, resampled, resampled_sum
 
 _LEAST = 10  # of each class, to compare anything
 _SURE = 0.975  # of the bootstrap samples
@@ -53,13 +54,13 @@ class _Trial(NamedTuple):
 def compare(
     config: Config, candidate: Candidate, present: Generation, fitted_at: int, stored_ids: Collection[str],
     fetch: Fetch, engine: Engine,
-) -> dict[str, Any]:  # fmt: skip
+) -> Gate:  # fmt: skip
     """`present` was fitted as of the change `fitted_at`. For mail up to then, it holds its held-out margins."""
-    if present.paper != candidate.generation.paper:
-        return {"passed": True, "why": "the classifier was changed"}
-    fitted_on = {*present.stored["id"].astype(str).tolist(), *present.tested.astype(str).tolist()}
+    if present.classifier is not candidate.generation.classifier:
+        return Gate(True, "the classifier was changed")
+    fitted_on = {*present.stored.rows["id"].astype(str).tolist(), *present.tested.astype(str).tolist()}
     if len(fitted_on.difference(stored_ids)) > _MUCH_FORGOTTEN * len(fitted_on):
-        return {"passed": True, "why": "the model in force rests on examples that are gone"}
+        return Gate(True, "the model in force rests on examples that are gone")
 
     recorded = dict(zip(present.tested.astype(str).tolist(), present.tested_margins.tolist(), strict=True))
     examples, typical = candidate.fitted, np.flatnonzero(candidate.typical).tolist()
@@ -71,7 +72,7 @@ def compare(
         theirs = np.append(theirs, margins_by(config, present.references, present.labels, *place_all(present, data)))
     trial = _Trial(candidate.points.spam[old + new], candidate.margins[old + new], theirs)
     if not trial.is_enough:
-        return {"passed": True, "why": "too little mail to compare"}
+        return Gate(True, "too little mail to compare")
 
     # A model that has learned wrong labels predicts them well, so new imports cannot make up for harm to the rest.
     is_settled = np.array([True] * len(old) + [examples[row].is_reported for row in new])
@@ -82,15 +83,15 @@ def compare(
         why = "it ranks mail worse than the model in force"
     elif _is_same_target(candidate.generation, present) and trial.errs_more(*thresholds):
         why = "it makes more errors at theta than the model in force"
-    return {
-        "passed": not why,
-        "why": why or "it is no worse than the model in force",
-        "messages": len(trial.spam),
-        "misranked": misranked(trial.ours, trial.spam),
-        "misranked_before": misranked(trial.theirs, trial.spam),
-        "errors": _errors(trial.ours >= thresholds[0], trial.spam),
-        "errors_before": _errors(trial.theirs >= thresholds[1], trial.spam),
-    }
+    return Gate(
+        passed=not why,
+        why=why or "it is no worse than the model in force",
+        messages=len(trial.spam),
+        misranked=misranked(trial.ours, trial.spam),
+        misranked_before=misranked(trial.theirs, trial.spam),
+        errors=_errors(trial.ours >= thresholds[0], trial.spam),
+        errors_before=_errors(trial.theirs >= thresholds[1], trial.spam),
+    )
 
 
 def _is_same_target(one: Generation, other: Generation) -> bool:
@@ -98,5 +99,5 @@ def _is_same_target(one: Generation, other: Generation) -> bool:
     return one.false_positive_rate == other.false_positive_rate
 
 
-def _errors(flagged: Flags, spam: Flags) -> dict[str, int]:
-    return {"ham_flagged": int((flagged & ~spam).sum()), "spam_missed": int((spam & ~flagged).sum())}
+def _errors(flagged: Flags, spam: Flags) -> Errors:
+    return Errors(ham_flagged=int((flagged & ~spam).sum()), spam_missed=int((spam & ~flagged).sum()))

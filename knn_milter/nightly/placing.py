@@ -1,25 +1,30 @@
 """Examples as points in the model's space, and what the references say of them."""
 
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from knn_milter.config import Config
 from knn_milter.extract.tokens import Ids
-from knn_milter.knn import Index
 from knn_milter.knn.arrays import Flags, Floats, Integers, Vectors
 from knn_milter.knn.jit import kernel
-from knn_milter.model.generation import Generation, scaled
-from knn_milter.model.margin import voted
-from knn_milter.model.weights import AXES, WIDTH, place, project
+from knn_milter.model.axes import AXES
+from knn_milter.model.classifiers import CLASSIFIERS
+from knn_milter.model.example import Example
+from knn_milter.model.generation import Generation
+from knn_milter.model.model import index_of
+from knn_milter.model.weights import WIDTH, place, project
 from knn_milter.nightly.extraction import Extracted
+
+_NO_FOLD = -1
 
 
 class Points(NamedTuple):
     vectors: Vectors
     priors: Floats
     spam: Flags
-    folds: Integers  # -1 for an example that no weights were fitted on
+    folds: Integers  # _NO_FOLD for an example that no weights were fitted on
 
 
 @kernel
@@ -29,7 +34,7 @@ def _place_all(table: Floats, ids: Ids, bounds: Integers, axes: Floats, given: b
         if given:
             priors[row] = place(table, ids, bounds[row], axes[row], vectors[row])
         else:
-            priors[row] = project(table, ids, bounds[row], axes, vectors, row)[0]
+            priors[row] = project(table, ids, bounds[row], axes[row], vectors[row])[0]
     return priors
 
 
@@ -39,7 +44,19 @@ def place_all(generation: Generation, data: Extracted, held_out_axes: Floats | N
     axes = np.empty((size, len(AXES)), np.float32) if held_out_axes is None else held_out_axes
     vectors = np.empty((size, WIDTH), np.int8)
     priors = _place_all(generation.table, data.ids, data.bounds, axes, held_out_axes is not None, vectors)
-    return scaled(data.attributes, generation.ranges) if generation.paper else vectors, priors
+    return generation.classifier.vectors(vectors, data.attributes, generation.ranges), priors
+
+
+def with_unfitted(
+    points: Points, generation: Generation, examples: Sequence[Example], batches: Iterable[Extracted]
+) -> Points:
+    """`points`, and then those of examples that the weights were not fitted on. `batches` holds their features."""
+    pieces, done = [points], 0
+    for batch in batches:
+        spam = np.array([example.spam for example in examples[done : done + len(batch.bounds)]])
+        pieces.append(Points(*place_all(generation, batch), spam, np.full(len(spam), _NO_FOLD)))
+        done += len(spam)
+    return Points(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
 def labels_of(spam: Flags) -> Vectors:
@@ -47,10 +64,9 @@ def labels_of(spam: Flags) -> Vectors:
 
 
 def margins_by(config: Config, references: Vectors, labels: Vectors, vectors: Vectors, priors: Floats) -> Floats:
-    index = Index(references, config.engine.backend, config.engine.devices)
-    distances, rows = index.search(vectors, config.model.neighbours)
-    paper = config.model.classifier == "paper"
-    margins = [voted(paper, *each, labels) for each in zip(priors.tolist(), distances, rows, strict=True)]
+    classifier = CLASSIFIERS[config.model.classifier]
+    distances, rows = index_of(config, references).search(vectors, config.model.k or classifier.default_k)
+    margins = [classifier.vote(*each, labels) for each in zip(priors.tolist(), distances, rows, strict=True)]
     return np.array(margins, np.float32)
 
 

@@ -1,7 +1,7 @@
 """Which rules, attributes and hashed features the next model does without, and why."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,18 +13,19 @@ from knn_milter.extract.rules.rule import with_operands
 from knn_milter.extract.tokens import BITS, RULES, Ids
 from knn_milter.knn.arrays import Flags, Floats, Integers
 from knn_milter.knn.jit import kernel
+from knn_milter.model.summary import AttributeWorth, HashedFeatures, RuleWorth
 from knn_milter.model.training import Fitted
 from knn_milter.model.weights import ROWS, SQUARE, WEIGHT
 from knn_milter.nightly.extraction import Extracted
 from knn_milter.nightly.gain import eliminate, gain_of_values, information_gain, rule_values
 
-Row = dict[str, Any]
-
 
 class Pruning(NamedTuple):
     retired: tuple[str, ...]
     features: Flags  # pruned, for each row of the model's tables
-    summary: dict[str, Any]
+    rules: tuple[RuleWorth, ...]
+    attributes: tuple[AttributeWorth, ...]
+    hashed_features: HashedFeatures
 
 
 @kernel
@@ -68,18 +69,18 @@ def prune(
     for at, name in enumerate(names[: attributes.COUNT]):
         gain = gain_of_values(np.log2(1 + data.attributes[:, at]).astype(np.int64), spam)
         why = _why_dropped(settings, gain, len(rules) + at in harmful)
-        attribute_rows.append({"name": name, "gain": gain, "dropped": bool(why), "why": why})
+        attribute_rows.append(AttributeWorth(name, gain, bool(why), why))
 
     features, seen = np.zeros(ROWS, np.bool_), np.flatnonzero(counts[:, : attributes.FIRST_FEATURE].any(0))
     if settings.enabled:
         gains = information_gain(counts[1, seen], counts[0, seen], int(spam.sum()), int((~spam).sum()))
         features[seen[gains < settings.drop_gain]] = True
-    hashed = {"seen": len(seen), "dropped": int(features.sum())}
+    hashed = HashedFeatures(len(seen), int(features.sum()))
     for at, row in enumerate(attribute_rows):
-        features[attributes.FIRST_FEATURE + at * attributes.BINS :][: attributes.BINS] = row["dropped"]
-    retired = tuple(row["name"] for row in rule_rows if row["retired"])
+        features[attributes.FIRST_FEATURE + at * attributes.BINS :][: attributes.BINS] = row.dropped
+    retired = tuple(row.name for row in rule_rows if row.retired)
     features[[rule_feature(name) for name in retired]] = True
-    return Pruning(retired, features, {"rules": rule_rows, "attributes": attribute_rows, "hashed_features": hashed})
+    return Pruning(retired, features, tuple(rule_rows), tuple(attribute_rows), hashed)
 
 
 def _why_dropped(settings: Prune, gain: float, is_harmful: bool, value: float = 1) -> str:
@@ -93,26 +94,31 @@ def _why_dropped(settings: Prune, gain: float, is_harmful: bool, value: float = 
 
 def _rule_rows(
     settings: Prune, rules: Sequence[Rule], hits: Flags, spam: Flags, costs: Mapping[str, float], harmful: set[int]
-) -> list[Row]:
+) -> list[RuleWorth]:
     spam_hits, ham_hits = hits[spam].sum(0), hits[~spam].sum(0)
     gains = information_gain(spam_hits, ham_hits, int(spam.sum()), int((~spam).sum()))
     values = rule_values(gains, np.array([costs[rule.name] for rule in rules]), settings)
     why = [_why_dropped(settings, gains[at], at in harmful, values[at]) for at in range(len(rules))]
     kept = [rule for rule, reason in zip(rules, why, strict=True) if rule.pinned or not reason]
     needed = {rule.name for rule in with_operands(kept, rules)}
+
+    def why_its_fate(at: int) -> str:
+        if why[at] and rules[at].name in needed:
+            return "pinned" if rules[at].pinned else "a meta rule needs it"
+        return why[at]
+
     return [
-        {
-            "name": rule.name,
-            "spam_hits": int(spam_hits[at]),
-            "ham_hits": int(ham_hits[at]),
-            "s_o": float(spam_hits[at] / spam.sum()),
-            "gain": float(gains[at]),
-            "cost_us": costs[rule.name] * 1e6,
-            "value": float(values[at]),
-            "retired": rule.name not in needed,
-            "why": why[at]
-            and ("pinned" if rule.pinned else "a meta rule needs it" if rule.name in needed else why[at]),
-        }
+        RuleWorth(
+            name=rule.name,
+            spam_hits=int(spam_hits[at]),
+            ham_hits=int(ham_hits[at]),
+            s_o=float(spam_hits[at] / spam.sum()),
+            gain=float(gains[at]),
+            cost_us=float(costs[rule.name] * 1e6),
+            value=float(values[at]),
+            retired=rule.name not in needed,
+            why=why_its_fate(at),
+        )
         for at, rule in enumerate(rules)
     ]
 

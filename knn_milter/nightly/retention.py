@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from knn_milter.config import Config
-from knn_milter.example import ADMINISTRATOR, Example
+from knn_milter.model.example import ADMINISTRATOR, Example
 
 DAY = 86_400
 LONGEST_JUMP = 366 * DAY  # between two nights, for the clock to be believed

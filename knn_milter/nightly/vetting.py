@@ -11,13 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from knn_milter.config import Config
-from knn_milter.example import ADMINISTRATOR, Example, last_words
 from knn_milter.knn.arrays import Flags, Floats, Integers
 from knn_milter.model import standing
+from knn_milter.model.axes import BLEND
+from knn_milter.model.example import ADMINISTRATOR, Example, last_words
 from knn_milter.model.standing import OBVIOUS, PLAUSIBLE, Plain, plain_margins
 from knn_milter.model.threshold import choose_threshold
 from knn_milter.model.training import FOLDS, train, trust_for
-from knn_milter.model.weights import BLEND, ROWS
+from knn_milter.model.weights import ROWS
 from knn_milter.nightly.extraction import Extracted
 from knn_milter.parallel import cores
 

@@ -1,17 +1,17 @@
-"""From a message's evidence and its envelope to one verdict and one action."""
+"""From each recipient's verdict to one verdict and one action."""
 
 import enum
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from knn_milter.config.entries import parse_name
 from knn_milter.config.serving import Actions, Serving
+from knn_milter.envelope import Envelope
+from knn_milter.extract.content import Content
+from knn_milter.extract.message import Message
+from knn_milter.model.reporters import user_name
 from knn_milter.policy.lists import ListPair, Mail, names
-from knn_milter.reporters import user_name
 from knn_milter.verdict import Verdict
-
-if TYPE_CHECKING:
-    from knn_milter.classify import Classifier, Evidence
 
 LISTED_SCORE = 100.0  # of a blocked message, and negated of an allowed one
 _SEVERITY = {"ham": 0, "unsure": 1, "spam": 2}
@@ -31,59 +31,59 @@ class Ruling(NamedTuple):
     subject_tag: str = ""
 
 
-class _Profile(NamedTuple):
+class Recipient(NamedTuple):
     """The settings in force for a recipient, with all that it inherits."""
 
     theta: float | None
     actions: Actions
     lists: tuple[ListPair, ...]  # the most specific first, and none that is empty
+    user: str = ""  # as their reports name them
 
 
 class Policy:
     def __init__(self, config: Serving) -> None:
         """Reads the list files. A fault in one is a UserError."""
         self._authserv_ids = config.authserv_ids
-        self._site = _Profile(None, config.actions, tuple(filter(None, [ListPair(config.allow, config.block)])))
-        self._profiles: dict[str, _Profile] = {}
+        self._site = Recipient(None, config.actions, tuple(filter(None, [ListPair(config.allow, config.block)])))
+        self._profiles: dict[str, Recipient] = {}
         recipients = {parse_name(name): recipient for name, recipient in config.recipients.items()}
         for name in sorted(recipients, key=len):  # a parent's name is shorter than its child's
             own, parent = recipients[name], self._profile(name if "@" in name else f"@{name}")
             lists = tuple(filter(None, [ListPair(own.allow, own.block), *parent.lists]))
-            self._profiles[name] = _Profile(own.theta or parent.theta, own.actions or parent.actions, lists)
+            self._profiles[name] = Recipient(own.theta or parent.theta, own.actions or parent.actions, lists)
 
     @property
     def uses_client(self) -> bool:
         """Whether the client's address can change a ruling."""
         return any(pair.uses_client for profile in (self._site, *self._profiles.values()) for pair in profile.lists)
 
-    def judge(
-        self,
-        classifier: "Classifier",
-        evidence: "Evidence",
-        client_ip: str = "",
-        sender: str = "",
-        recipients: Iterable[str] = (),
+    def recipients(self, envelope: Envelope) -> list[Recipient]:
+        """Without any, the site stands for one."""
+        addresses = [address.lower() for address in envelope.recipients]
+        return [self._profile(address)._replace(user=user_name(address)) for address in addresses] or [self._site]
+
+    def rule(
+        self, message: Message, content: Content, envelope: Envelope, verdicts: Iterable[tuple[Recipient, Verdict]]
     ) -> Ruling:
-        """The most lenient of the recipients' rulings; without recipients, the site's. Addresses have no brackets."""
+        """Apply each recipient's lists and actions, and take the most lenient ruling."""
         rulings, mail = [], None
         listed: dict[ListPair, bool | None] = {}
-        for recipient in recipients or ("",):
-            recipient = recipient.lower()
-            profile = self._profile(recipient) if self._profiles else self._site
-            verdict = classifier.decide(evidence, user_name(recipient), profile.theta)
-            for pair in profile.lists:
+        for recipient, verdict in verdicts:
+            for pair in recipient.lists:
                 if pair not in listed:
                     mail = mail or Mail(
-                        evidence.message, evidence.content, client_ip, sender.lower(), self._authserv_ids
+                        message, content, envelope.client_ip, envelope.sender.lower(), self._authserv_ids
                     )
                     listed[pair] = pair.is_spam(mail)
                 if listed[pair] is not None:
                     verdict = _overruled(verdict, bool(listed[pair]))
                     break
-            rulings.append(_act(verdict, profile.actions))
+            rulings.append(_act(verdict, recipient.actions))
         return rulings[0] if len(rulings) == 1 else _most_lenient(rulings)
 
-    def _profile(self, recipient: str) -> _Profile:
+    def _profile(self, recipient: str) -> Recipient:
+        if not self._profiles:
+            return self._site
         return next((self._profiles[name] for name in names(recipient) if name in self._profiles), self._site)
 
 

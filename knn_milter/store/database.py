@@ -23,6 +23,7 @@ from pathlib import Path
 from typing import Any
 
 import lmdb
+import msgspec
 import zstandard
 
 from knn_milter.errors import UserError
@@ -107,7 +108,7 @@ class Database:
         except (PermissionError, lmdb.ReadonlyError) as error:
             cure = "run this as its owner or as a member of its group, or set state_dir"
             raise UserError(f"cannot use the store in {self.path}: {error}; {cure}") from None
-        except (*_DAMAGE, json.JSONDecodeError) as error:
+        except (*_DAMAGE, json.JSONDecodeError, msgspec.DecodeError) as error:
             raise UserError(f"the store in {self.path} is damaged ({error}); restore it from a backup") from None
         except (OSError, lmdb.Error) as error:
             raise UserError(f"cannot use the store in {self.path}: {error}") from None

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import zstandard
 
-from knn_milter.example import Claim, Claims, Example, ranked
 from knn_milter.extract.message import Message, read_message
-from knn_milter.reporters import Reporter
+from knn_milter.model.example import Claim, Claims, Example, ranked
+from knn_milter.model.reporters import Reporter
 from knn_milter.store.database import FORMAT, Database, Transaction, number_key
 from knn_milter.store.reporters import Tallies, stored_reporters
 
@@ -22,6 +22,13 @@ class Edit(NamedTuple):
     id: str
     before: Claims
     after: Claims
+
+
+class Change(NamedTuple):
+    number: int
+    id: str
+    example: Example | None = None  # None if it has gone
+    copy: bytes | None = None  # compressed
 
 
 class _Codecs(threading.local):
@@ -216,14 +223,13 @@ class Examples(Database):
         with self.explained():
             return message_in(copy) if copy else None
 
-    def changes(self, after: int, most: int) -> list[tuple[int, str, Example | None, bytes]]:
-        """Number, id, example and compressed copy of each later change. The example is None if it has gone."""
-        found: list[tuple[int, str, Example | None, bytes]] = []
+    def changes(self, after: int, most: int) -> list[Change]:
+        found = []
         with self.transaction() as txn:
-            for number, key in itertools.islice(txn.items("changes", number_key(after + 1)), most):
-                change, example = int.from_bytes(number, "big"), _find(txn, key)
-                if example and example.change == change:
-                    found.append((change, example.id, example, txn.get("copies", key)))
+            for number_bytes, key in itertools.islice(txn.items("changes", number_key(after + 1)), most):
+                number, example = int.from_bytes(number_bytes, "big"), _find(txn, key)
+                if example and example.change == number:
+                    found.append(Change(number, example.id, example, txn.get("copies", key)))
                 else:
-                    found.append((change, key.hex(), None, b""))
+                    found.append(Change(number, key.hex()))
         return found

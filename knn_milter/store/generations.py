@@ -2,11 +2,14 @@
 
 import contextlib
 import fcntl
-import json
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
 
 from knn_milter.errors import UserError
+from knn_milter.model.summary import Summary
 from knn_milter.store.database import Database, Transaction, create_file, number_key
 
 _CHECKPOINT = number_key(0)
@@ -26,8 +29,13 @@ def _head(txn: Transaction) -> Head:
     return Head(txn.meta("generation"), txn.meta("checkpoint"), txn.meta("change"))
 
 
-def _summaries(txn: Transaction) -> list[dict[str, Any]]:
-    return [json.loads(summary) for _, summary in txn.items("summaries")]
+def _summaries(txn: Transaction) -> dict[int, Summary]:
+    """By generation, oldest first."""
+    return {int.from_bytes(key, "big"): _decoded(record) for key, record in txn.items("summaries")}
+
+
+def _decoded(record: bytes) -> Summary:
+    return msgspec.json.decode(record, type=Summary)
 
 
 class Generations(Database):
@@ -54,16 +62,16 @@ class Generations(Database):
         with self.transaction() as txn:
             return _head(txn)
 
-    def summary(self) -> dict[str, Any] | None:
+    def summary(self) -> Summary:
         """Of the generation in force."""
         with self.transaction() as txn:
-            summary = txn.get("summaries", number_key(txn.meta("generation")))
-            return json.loads(summary) if summary else None
+            record = txn.get("summaries", number_key(txn.meta("generation")))
+            return _decoded(record) if record else Summary()
 
-    def summaries(self) -> list[dict[str, Any]]:
-        """Of all generations that are kept, oldest first."""
+    def generations(self) -> list[int]:
+        """Those that are kept, oldest first."""
         with self.transaction() as txn:
-            return _summaries(txn)
+            return [int.from_bytes(key, "big") for key, _ in txn.items("summaries")]
 
     def strikes(self) -> dict[int, int]:
         """By `user_key`, in the stored model."""
@@ -73,7 +81,7 @@ class Generations(Database):
     def clock(self) -> float | None:
         """When the latest night ran whose clock was believed. Before the first, when the oldest model was made."""
         with self.transaction() as txn:
-            return txn.meta("clock", None) or min((each["published"] for each in _summaries(txn)), default=None)
+            return _clock(txn)
 
     def set_clock(self, now: float) -> None:
         with self.transaction(write=True) as txn:
@@ -85,25 +93,26 @@ class Generations(Database):
             folded = None if as_fitted else txn.get("models", _CHECKPOINT)
             return head, folded or txn.get("models", number_key(head.generation))
 
-    def publish(self, model: bytes, summary: dict[str, Any], change: int, keep: int) -> int:
-        """Put a new generation in force, fitted on the examples as of `change`. Returns its number."""
+    def publish(self, model: bytes, summary: Summary, keep: int) -> Summary:
+        """Put a new generation in force, and keep so many in all. Returns its summary, with its number."""
         with self.transaction(write=True) as txn:
-            kept = _summaries(txn)
-            txn.set_meta(clock=txn.meta("clock") or [*kept, summary][0]["published"])
-            generation = kept[-1]["generation"] + 1 if kept else 1
-            kept.append({"interim": False} | summary | {"generation": generation, "change": change})
-            # The refits that `learn` and `forget` make go first, so that they do not crowd out the nightly ones.
-            by_worth = sorted(kept[:-2], key=lambda old: not old["interim"]) + kept[-2:]
-            for old in by_worth[:-keep]:
-                txn.delete("models", number_key(old["generation"]))
-                txn.delete("summaries", number_key(old["generation"]))
+            txn.set_meta(clock=_clock(txn) or summary.published)
+            summaries = _summaries(txn)
+            generation = max(summaries, default=0) + 1
+            summaries[generation] = summary = replace(summary, generation=generation)
             txn.put("models", number_key(generation), model)
-            txn.put("summaries", number_key(generation), json.dumps(kept[-1]).encode())
-            _put_in_force(txn, kept[-1])
-            needed = number_key(min(summary["change"] for summary in by_worth[-keep:]))
-            for number in [number for number, _ in txn.items("changes") if number <= needed]:
-                txn.delete("changes", number)
-        return generation
+            txn.put("summaries", number_key(generation), msgspec.json.encode(summary))
+            _put_in_force(txn, generation, summary)
+            # The refits that `learn` and `forget` make go first, so that they do not crowd out the nightly ones.
+            older, last_two = list(summaries)[:-2], list(summaries)[-2:]
+            by_worth = sorted(older, key=lambda number: not summaries[number].interim) + last_two
+            for number in by_worth[:-keep]:
+                txn.delete("models", number_key(number))
+                txn.delete("summaries", number_key(number))
+            oldest_needed = number_key(min(summaries[number].change for number in by_worth[-keep:]))
+            for key in [key for key, _ in txn.items("changes") if key <= oldest_needed]:
+                txn.delete("changes", key)
+        return summary
 
     def fold_in(self, model: bytes, change: int, strikes: dict[int, int]) -> None:
         """Store the generation in force with the changes up to `change` learned, so that no one need replay them."""
@@ -114,16 +123,21 @@ class Generations(Database):
     def roll_back(self, generation: int | None) -> int:
         """Put a kept generation in force: by default the one before the present one."""
         with self.transaction(write=True) as txn:
-            kept = {summary["generation"]: summary for summary in _summaries(txn)}
+            kept = _summaries(txn)
             if generation is None:
                 generation = max((number for number in kept if number < txn.meta("generation")), default=None)
-            if generation not in kept:
+            if generation is None or generation not in kept:
                 wanted = "no earlier generation" if generation is None else f"no generation {generation}"
                 raise UserError(f"there is {wanted}; those kept are: {', '.join(map(str, kept)) or 'none'}")
-            _put_in_force(txn, kept[generation])
-            return kept[generation]["generation"]
+            _put_in_force(txn, generation, kept[generation])
+            return generation
 
 
-def _put_in_force(txn: Transaction, summary: dict[str, Any]) -> None:
+def _clock(txn: Transaction) -> float | None:
+    recorded: float | None = txn.meta("clock", None)
+    return recorded or next((summary.published for summary in _summaries(txn).values()), None)
+
+
+def _put_in_force(txn: Transaction, generation: int, summary: Summary) -> None:
     txn.delete("models", _CHECKPOINT)
-    txn.set_meta(generation=summary["generation"], checkpoint=summary["change"], strikes=summary.get("strikes", []))
+    txn.set_meta(generation=generation, checkpoint=summary.change, strikes=summary.strikes)

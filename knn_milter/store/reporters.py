@@ -4,8 +4,8 @@ import itertools
 import json
 from collections.abc import Iterable
 
-from knn_milter.example import ADMINISTRATOR, Claim, Claims, last_words, user_key
-from knn_milter.reporters import Reporter
+from knn_milter.model.example import ADMINISTRATOR, Claim, Claims, last_words, user_key
+from knn_milter.model.reporters import Reporter
 from knn_milter.store.database import Transaction
 
 _PREFIX = b"reporter "

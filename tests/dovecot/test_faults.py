@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from knn_milter.dovecot import draining, queue
-from knn_milter.learning import learn
+from knn_milter.service.learn import learn
 from tests.dovecot.office import Office, office_with
 from tests.servers.dovecot import SERVICE_USER, USER, Dovecot
 from tests.servers.process import wait_for

@@ -4,13 +4,13 @@ import signal
 import sys
 import time
 
-from knn_milter.classify import Classifier
 from knn_milter.cli import main
+from knn_milter.service.scan import Scanner
 
-weigh = Classifier.weigh
+scan = Scanner.scan
 
 
-def buggy_weigh(self, message):
+def buggy_scan(self, message, envelope):
     subject = message.header(b"subject")
     if subject == b"raise":
         raise ValueError(message.raw)
@@ -19,9 +19,9 @@ def buggy_weigh(self, message):
     if subject == b"freeze":
         signal.signal(signal.SIGALRM, signal.SIG_IGN)  # as native code does, which nothing can break off
         time.sleep(1000)
-    return weigh(self, message)
+    return scan(self, message, envelope)
 
 
 if __name__ == "__main__":
-    Classifier.weigh = buggy_weigh
+    Scanner.scan = buggy_scan
     sys.exit(main())

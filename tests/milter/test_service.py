@@ -15,13 +15,14 @@ from pathlib import Path
 
 import pytest
 
-from knn_milter.traffic import read_traffic
+from knn_milter.store.traffic import read_traffic
 from tests.milter import faults
 from tests.milter.mail import GTUBE, HAM, SPAM, ask, note
 from tests.samples import samples
 from tests.servers.client import CHUNK, Client, split
 from tests.servers.process import accepts, free_port, wait_for
 from tests.servers.serve import Serve
+from tests.site import Site
 
 BUGGY = {"command": (sys.executable, "-m", "tests.milter.buggy"), "cwd": Path(__file__).parents[2]}
 
@@ -212,23 +213,34 @@ def test_mail_beyond_the_connection_limit_is_marked():
         wait_for(lambda: ask(milter, note(body=GTUBE)).startswith("Yes"))
 
 
-def test_metrics_are_summed_over_workers_past_and_present(taught):
-    def scrape():
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://{place}/metrics") as page:
-            lines = page.read().decode().splitlines()
-        return {name: float(value) for name, value in (line.split() for line in lines if line[0] != "#")}
+def scrape(place):
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://{place}/metrics") as page:
+        lines = page.read().decode().splitlines()
+    return {name: float(value) for name, value in (line.split() for line in lines if line[0] != "#")}
 
+
+def test_reports_and_users_who_are_set_aside_are_in_the_metrics(tmp_path):
+    site, place = Site(tmp_path).train(), f"127.0.0.1:{free_port()}"
+    with Serve({"state_dir": str(site.state), "milter": {"metrics": place}}):
+        site.learn(samples(False, 20, seed=5), samples(False, 1, seed=6), "--user", "careless@example.com")
+        wait_for(lambda: scrape(place)["knn_milter_users_set_aside"] == 1)
+        site.run("forget", "--user", "careless@example.com")
+        wait_for(lambda: scrape(place)["knn_milter_users_set_aside"] == 0)
+        assert [scrape(place)[f'knn_milter_reports_total{{label="{label}"}}'] for label in ("spam", "ham")] == [20, 1]
+
+
+def test_metrics_are_summed_over_workers_past_and_present(taught):
     place = f"127.0.0.1:{(port := free_port())}"
     with Serve({"state_dir": taught, "milter": {"metrics": place}}) as milter:
         with socket.create_connection(("127.0.0.1", port)):  # a scraper that never speaks holds nothing up
             for _ in range(10):
                 ask(milter, note(body=GTUBE))
-            wait_for(lambda: scrape()["knn_milter_scan_seconds_count"] == 10)
+            wait_for(lambda: scrape(place)["knn_milter_scan_seconds_count"] == 10)
         faults.kill_worker(milter)
         ask(milter, note(body=GTUBE))
-        wait_for(lambda: scrape()['knn_milter_messages_total{verdict="spam"}'] == 11)
-        wait_for(lambda: scrape()["knn_milter_workers"] == 2)
-        found = scrape()
+        wait_for(lambda: scrape(place)['knn_milter_messages_total{verdict="spam"}'] == 11)
+        wait_for(lambda: scrape(place)["knn_milter_workers"] == 2)
+        found = scrape(place)
     assert found['knn_milter_scan_seconds_bucket{le="+Inf"}'] == 11
     assert found['knn_milter_errors_total{kind="worker"}'] == 1
     assert found["knn_milter_store_up"] == 1

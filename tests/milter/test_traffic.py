@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from knn_milter.traffic import FILE, HOUR, KEPT_HOURS, Bucket, add_traffic, read_traffic, score_bucket
+from knn_milter.store.traffic import FILE, HOUR, KEPT_HOURS, Bucket, add_traffic, read_traffic, score_bucket
 
 
 def test_counts_add_up_and_old_hours_go(tmp_path):

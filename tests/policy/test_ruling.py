@@ -2,11 +2,14 @@ import pytest
 import yaml
 
 from knn_milter import config as settings
-from knn_milter.classify import Live
+from knn_milter.envelope import Envelope
 from knn_milter.errors import UserError
 from knn_milter.extract.message import read_message
-from knn_milter.learning import learn
+from knn_milter.model.decision import decide
 from knn_milter.policy import Action, Policy
+from knn_milter.service.learn import learn
+from knn_milter.service.live import LiveModel
+from knn_milter.service.scan import Scanner
 from knn_milter.store import Store
 from tests.milter.mail import GTUBE, HAM, SPAM, note
 from tests.samples import samples
@@ -15,11 +18,11 @@ SIGNED = b"Authentication-Results: mx.example.com; dkim=pass header.d=example.or
 
 
 @pytest.fixture(scope="module")
-def classifier(tmp_path_factory):
+def live(tmp_path_factory):
     config = settings.Config(state_dir=tmp_path_factory.mktemp("state"))
     with Store(config.state_dir) as store:
         learn(config, store, [(read_message(raw), spam) for spam in (True, False) for raw in samples(spam, 150)])
-        yield Live(config, store).classifier
+        yield LiveModel(config, store)
 
 
 @pytest.fixture
@@ -33,8 +36,12 @@ def policy(tmp_path):
 
 
 @pytest.fixture
-def judge(classifier):
-    return lambda policy, raw, **envelope: policy.judge(classifier, classifier.weigh(read_message(raw)), **envelope)
+def judge(live):
+    def scan(policy, raw, **envelope):
+        scanner = Scanner(settings.Config(), policy, live.model(), live.extractor)
+        return scanner.scan(read_message(raw), Envelope(**envelope)).ruling
+
+    return scan
 
 
 @pytest.fixture
@@ -48,9 +55,10 @@ def listed(judge):
     return ask
 
 
-def test_by_default_the_verdict_stands_and_nothing_is_done(policy, judge, classifier):
+def test_by_default_the_verdict_stands_and_nothing_is_done(policy, judge, live):
     for raw in (SPAM[0], HAM[0], note(body=GTUBE)):
-        assert judge(policy(), raw) == (classifier.decide(classifier.weigh(read_message(raw))), Action.ACCEPT, "")
+        ((_, evidence),) = live.model().weigh(live.extractor.extract([read_message(raw)]))
+        assert judge(policy(), raw) == (decide(evidence), Action.ACCEPT, "")
 
 
 @pytest.mark.parametrize(

@@ -15,9 +15,9 @@ from knn_milter.model import lanes
 from knn_milter.model.scale import at_least, to_score
 from knn_milter.model.threshold import choose_threshold
 from knn_milter.nightly.gain import eliminate, gain_of_values, information_gain, rule_values
+from knn_milter.nightly.measures import misranked, missed_at
 from knn_milter.nightly.prune import steadied
 from knn_milter.parallel import bounded_batches, map_here
-from knn_milter.report.metrics import misranked, missed_at
 
 
 def test_information_gain():

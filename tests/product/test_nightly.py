@@ -7,13 +7,13 @@ import pytest
 
 from knn_milter.config import Config
 from knn_milter.config.learning import Nightly, Retention
-from knn_milter.example import Claim, Example
 from knn_milter.extract.message import read_message
 from knn_milter.extract.rules import load_rules
-from knn_milter.learning import learn
+from knn_milter.model.example import Claim, Example
 from knn_milter.model.generation import Generation
-from knn_milter.nightly import job
 from knn_milter.nightly.retention import expire
+from knn_milter.service import maintain
+from knn_milter.service.learn import learn
 from knn_milter.store import Store
 from tests.samples import samples
 from tests.site import letter
@@ -113,7 +113,7 @@ def test_neither_an_unset_clock_nor_one_users_flood_costs_the_site_its_examples(
 
 
 def test_the_gate_refuses_a_model_that_ranks_as_well_but_errs_at_theta(trained, monkeypatch):
-    monkeypatch.setattr("knn_milter.nightly.fit.choose_threshold", lambda *_: 1.5)
+    monkeypatch.setattr("knn_milter.model.classifiers.choose_threshold", lambda *_: 1.5)
     assert "more errors at theta" in trained.attempt("maintain").err and trained.generation() == 1
     trained.configure(model={"false_positive_rate": 0.00001})
     assert trained.json("maintain")["generation"] == 2
@@ -163,15 +163,15 @@ def test_only_the_last_generations_are_kept(trained):
 
 
 def test_what_is_learned_during_a_run_counts(trained, monkeypatch):
-    report, fit = letter("meanwhile", "a report that arrives while the nightly job is busy fitting"), job.fit
-    with Store(trained.state) as store, store.modelling():
+    report, fit = letter("meanwhile", "a report that arrives while the nightly job is busy fitting"), maintain.fit
+    with Store(trained.state) as store:
 
         def interrupted(*arguments, **options):
             learn(trained.config, store, [(read_message(report), True)])
             return fit(*arguments, **options)
 
-        monkeypatch.setattr(job, "fit", interrupted)
-        assert job.maintain(trained.config, store)["examples"] == 600
+        monkeypatch.setattr(maintain, "fit", interrupted)
+        assert maintain.maintain(trained.config, store).examples == 600
     assert trained.flagged([report]) == [True]
 
 

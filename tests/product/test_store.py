@@ -8,12 +8,15 @@ import time
 import lmdb
 import pytest
 
-from knn_milter.classify import Live
 from knn_milter.config import Config
-from knn_milter.example import Claim, with_claim
+from knn_milter.envelope import Envelope
 from knn_milter.extract.message import read_message
-from knn_milter.forgetting import Selection, forget
-from knn_milter.learning import Tally, learn
+from knn_milter.model.example import Claim, with_claim
+from knn_milter.policy import Policy
+from knn_milter.service.forget import Selection, forget
+from knn_milter.service.learn import Tally, learn
+from knn_milter.service.live import LiveModel
+from knn_milter.service.scan import Scanner
 from knn_milter.store import Store
 from tests.samples import samples
 from tests.site import letter
@@ -52,17 +55,24 @@ def test_a_message_that_comes_twice_in_a_batch_keeps_its_first_copy_and_its_last
 def test_a_reader_that_follows_agrees_with_one_that_starts_afresh(trained):
     generator, config = random.Random(0), trained.config
     messages = [read_message(raw) for raw in samples(True, 3) + samples(True, 3, seed=1) + samples(False, 3, seed=1)]
+
+    def rulings(model):
+        scanner = Scanner(config, Policy(config), model)
+        return [scan.ruling for user in "ac" for scan in scanner.scan_all(messages, Envelope(recipients=(user,)))]
+
     with Store(trained.state) as store:
-        live = Live(config, store)
+        live = LiveModel(config, store)
         for _ in range(30):
             message = generator.choice(messages)
             if generator.random() < 0.3:
                 forget(config, store, [message.id], Selection())
             else:
                 learn(config, store, [(message, generator.random() < 0.5)], generator.choice(["", "a", "b"]))
+            earlier = live.model()
+            before = rulings(earlier)
             live.refresh()
-            following, fresh = live.classifier, Live(config, store).classifier
-            assert all(following.decide(following.weigh(each)) == fresh.decide(fresh.weigh(each)) for each in messages)
+            assert rulings(live.model()) == rulings(LiveModel(config, store).model())
+            assert rulings(earlier) == before  # a model that is in use never changes
 
 
 def test_it_is_closed_to_other_users(site):

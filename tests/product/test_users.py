@@ -6,8 +6,8 @@ import pytest
 
 from benchmarks.campaign import changed_copy
 from knn_milter.extract.message import read_message
-from knn_milter.learning import learn
-from knn_milter.model import reports
+from knn_milter.model import describing
+from knn_milter.service.learn import learn
 from knn_milter.store import Store
 from tests.product.lookalikes import note
 from tests.product.test_learning import PITCH, copies_of
@@ -114,7 +114,7 @@ def test_one_user_cannot_fill_the_fitting_window(site):
 
 
 def test_an_own_report_outlasts_any_number_by_others(trained, monkeypatch):
-    monkeypatch.setattr(reports, "MOST_REPORTS", 210)
+    monkeypatch.setattr(describing, "MOST_REPORTS", 210)
     fan = "--user", "fan@example.com"
     trained.learn([], [PITCH], *fan)
     report_each(trained, [(f"{seed % 70}@example.com", changed_copy(PITCH, 100 + seed), True) for seed in range(300)])

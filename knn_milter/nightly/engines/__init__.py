@@ -1,0 +1,1 @@
+"""Where the heavy steps of the night run: here, or on Spark."""

@@ -1,0 +1,65 @@
+"""One verdict with its evidence."""
+
+from collections.abc import Collection
+
+from msgspec import Struct
+
+from knn_milter.config import Config
+from knn_milter.envelope import Envelope
+from knn_milter.extract.message import Message
+from knn_milter.extract.mime import read_content
+from knn_milter.model.decision import followed_report
+from knn_milter.model.example import label_of
+from knn_milter.model.reporters import user_name
+from knn_milter.service.claims import ShownClaim, shown_claims
+from knn_milter.service.scan import Scanner
+from knn_milter.service.suspects import set_aside
+from knn_milter.store import Store
+from knn_milter.verdict import Verdict
+
+_REPORTS_SHOWN = 10
+
+
+class Precedent(Struct, frozen=True, omit_defaults=True):
+    id: str
+    label: str
+    similarity: float
+    subject: str | None  # None if the example has gone
+    claims: list[ShownClaim]
+    followed: bool | None = None  # for reports
+
+
+class Grounds(Struct, frozen=True):
+    subject: str
+    text: str
+    axes: dict[str, float]
+    neighbours: list[Precedent]
+    reports: list[Precedent]
+    claims: list[ShownClaim]  # on this very message
+
+
+def explain(config: Config, store: Store, message: Message, envelope: Envelope) -> tuple[Verdict, Grounds]:
+    scanner, suspects = Scanner.of_store(config, store), set_aside(config, store)
+    content, evidence, ruling = scanner.scan(message, envelope)
+
+    def precedent(example_id: str, spam: bool, similarity: float, is_followed: bool | None = None) -> Precedent:
+        stored = store.message(example_id)
+        subject = read_content(stored).subject.decode(errors="replace") if stored else None
+        claims = _claims_on(store, example_id, suspects)
+        return Precedent(example_id, label_of(spam), similarity, subject, claims, is_followed)
+
+    followed = followed_report(evidence, user_name(envelope.recipients[0]) if envelope.recipients else "")
+    matches = evidence.resemblance.matches[:_REPORTS_SHOWN] if evidence.resemblance else []
+    one_of_each = {(match.id, match.spam): match for match in [*matches, *filter(None, [followed])]}
+    return ruling.verdict, Grounds(
+        subject=content.subject.decode(errors="replace"),
+        text=content.text.decode(errors="replace"),
+        axes=dict(evidence.axes),
+        neighbours=[precedent(*neighbour) for neighbour in scanner.model.neighbours(evidence)],
+        reports=[precedent(each.id, each.spam, each.similarity, each == followed) for each in one_of_each.values()],
+        claims=_claims_on(store, message.id, suspects),
+    )
+
+
+def _claims_on(store: Store, example_id: str, suspects: Collection[str]) -> list[ShownClaim]:
+    return [claim for example in store.examples([example_id]) for claim in shown_claims(example, suspects)]

@@ -1,0 +1,102 @@
+"""Ways to score labelled mail with models that have not seen it."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from knn_milter.config import Config
+from knn_milter.extract.features import Extractor
+from knn_milter.extract.message import Message
+from knn_milter.knn.arrays import Integers
+from knn_milter.model.decision import decide
+from knn_milter.model.example import ADMINISTRATOR, Claim, Example
+from knn_milter.model.generation import Generation
+from knn_milter.model.learner import Learner
+from knn_milter.model.model import Model, index_of
+from knn_milter.nightly.fit import fit
+from knn_milter.progress import progress
+from knn_milter.service.corpus import Corpus, suffice
+from knn_milter.verdict import Verdict
+
+KS = (*range(1, 16), 20, 30)
+_NIGHTLY_GROWTH = 1.25  # with immediate feedback, a night falls whenever the examples have grown this much
+
+Split = tuple[Sequence[int], Sequence[int]]  # what to learn and what to score, by position
+
+
+class Result(NamedTuple):
+    position: int
+    spam: bool
+    verdict: Verdict
+    flagged_by_k: tuple[bool, ...]  # for each of KS
+
+
+def folds(corpus: Corpus, count: int) -> list[Split]:
+    return by_fold(np.array([int(example.id[:8], 16) % count for example in corpus.examples]))
+
+
+def by_fold(fold: Integers) -> list[Split]:
+    return [(np.flatnonzero(fold != at).tolist(), np.flatnonzero(fold == at).tolist()) for at in np.unique(fold)]
+
+
+def blocks(size: int, count: int) -> list[Split]:
+    """Learn all before a block, then score it."""
+    edges = [size * at // count for at in range(1, count + 1)]
+    return [(range(start), range(start, end)) for start, end in zip(edges, edges[1:], strict=False)]
+
+
+class _Scorer:
+    """Scores by all that its learner has been taught, without the lists."""
+
+    def __init__(self, config: Config, generation: Generation) -> None:
+        self._k, self._theta = config.model.k or generation.classifier.default_k, config.model.theta
+        self._config = dataclasses.replace(config, model=dataclasses.replace(config.model, k=max(*KS, self._k)))
+        self._extractor, self._index = Extractor(generation.recipe(config)), index_of(config, generation.references)
+        self.learner = Learner(config, generation, self._extractor)
+
+    def score(self, position: int, spam: bool, message: Message) -> Result:
+        generation = self.learner.generation(for_a_moment=True)
+        if len(generation.references) > len(self._index):
+            self._index.add(generation.references[len(self._index) :])
+        model = Model(self._config, generation, self._index)
+        ((_, evidence),) = model.weigh(self._extractor.extract([message]))
+        verdict, *by_k = (decide(model.with_fewer_neighbours(evidence, k), theta=self._theta) for k in (self._k, *KS))
+        return Result(position, spam, verdict, tuple(each.verdict == "spam" for each in by_k))
+
+
+def run_splits(config: Config, corpus: Corpus, splits: Sequence[Split]) -> list[Result]:
+    results = []
+    with progress("evaluating", sum(len(scored) for _, scored in splits)) as advance:
+        for learned, scored in splits:
+            if suffice(config, examples := corpus.distinct(learned)):
+                scorer = _Scorer(config, fit(config, examples, corpus.fetch).generation)
+            else:
+                scorer = _Scorer(config, Generation())
+                scorer.learner.learn((corpus.examples[at], corpus.message(at)) for at in learned)
+            for at in scored:
+                results.append(scorer.score(at, corpus.examples[at].spam, corpus.message(at)))
+                advance(1)
+    return results
+
+
+def run_feedback(config: Config, corpus: Corpus) -> list[Result]:
+    """TREC's immediate feedback: score a message, then report it."""
+    scorer, fitted_on, results = _Scorer(config, Generation()), 0, []
+    learned: dict[str, Example] = {}
+    spam = 0
+    with progress("evaluating", len(corpus.examples)) as advance:
+        for at, example in enumerate(corpus.examples):
+            message = corpus.message(at)
+            results.append(scorer.score(at, example.spam, message))
+            earlier = learned.get(example.id)
+            if not earlier or earlier.spam != example.spam:
+                learned[example.id] = example._replace(claims=(Claim(ADMINISTRATOR, example.spam, at, is_report=True),))
+                scorer.learner.learn([(learned[example.id], message)])
+                spam += example.spam - bool(earlier and earlier.spam)
+            if len(learned) > fitted_on * _NIGHTLY_GROWTH and not config.model.shortfall(spam, len(learned) - spam):
+                generation = fit(config, list(learned.values()), corpus.fetch).generation
+                scorer, fitted_on = _Scorer(config, generation), len(learned)
+            advance(1)
+    return results

@@ -1,0 +1,1 @@
+"""The HTML page on the filter's work."""

@@ -9,6 +9,7 @@ Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Han: each letter counts as a word
 _WORD = f"[{_UNSPACED}]|[^\\W{_UNSPACED}]+"
 _INET = r"(?:\[(?P<six>[0-9a-fA-F:.]+)\]|(?P<host>[\w.-]+)):(?P<port>[0-9]{1,5})"
+_LONGEST_LABEL = 63
 _MAX_SOCKET_PATH = 98  # leaves room for the suffix of a worker's placeholder
 
 
@@ -28,21 +29,35 @@ def parse_network(text: str) -> Network:
 
 
 def ascii_domain(domain: str) -> str:
-    return domain if domain.isascii() else domain.encode("idna").decode()
+    """In lower case, by IDNA 2008 with Unicode's mapping, as browsers have it: `ß` is not `ss`."""
+    if domain.isascii():
+        return domain.lower()
+    import idna  # its tables are large, and most sites never need them
+
+    labels = idna.uts46_remap(domain, std3_rules=False).split(".")
+    if max(map(len, labels)) > _LONGEST_LABEL:
+        raise ValueError(f"a label has more than {_LONGEST_LABEL} characters")
+    return ".".join(label if label.isascii() else f"xn--{label.encode('punycode').decode()}" for label in labels)
 
 
 def parse_name(text: str) -> str:
     """An address or a domain, in lower case and with the domain in ASCII. `@domain` and `*@domain` are the domain."""
-    local, _, domain = text.strip().strip("<>").lower().rpartition("@")
-    domain = domain.removeprefix("*.").strip(".")
+    local, _, domain = text.strip().strip("<>").rpartition("@")
+    local = local.lower()
+    if len(local) > 2 and local[0] == local[-1] == '"':
+        local = local[1:-1]
+    try:
+        domain = ascii_domain(domain.removeprefix("*.")).strip(".")
+    except ValueError as error:
+        raise ValueError(f"{text!r} has no valid domain: {error}") from None
     if not re.fullmatch(r"[\w-]{1,63}(\.[\w-]{1,63})*", domain) or not re.fullmatch(r"\*|[^\s*,;<>@]*", local):
         raise ValueError(f"{text!r} is not one address or domain, such as sales@example.com or example.com")
-    domain = ascii_domain(domain)
     return domain if local in ("", "*") else f"{local}@{domain}"
 
 
 def parse_sender(text: str, allowing: bool) -> Sender:
-    name, *rest = text.lower().split() or [""]
+    name, *rest = text.split() or [""]
+    rest = [word.lower() for word in rest]
     is_network = "@" not in name and re.search(r"[:/]|^[\d.*\[\]]+$", name)
     sender = Sender(parse_network(name) if is_network else parse_name(name))
     if not rest:

@@ -6,9 +6,9 @@ import zlib
 import numpy as np
 from numpy.typing import NDArray
 
+from knn_milter.extract.addresses import address
 from knn_milter.extract.bytewise import Bytes, skip_to
 from knn_milter.extract.content import Content
-from knn_milter.extract.headers import address
 from knn_milter.extract.message import Message
 from knn_milter.extract.sites import site
 from knn_milter.extract.tokens import IN_WORD, hash_step, mixed

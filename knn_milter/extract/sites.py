@@ -3,8 +3,8 @@
 import functools
 import re
 
+from knn_milter.extract.addresses import address
 from knn_milter.extract.content import Fact
-from knn_milter.extract.headers import address
 from knn_milter.extract.message import Message
 
 _NAMED_LINK = re.compile(

@@ -1,26 +1,21 @@
-"""Allow and block lists: reading them, and asking them about a message."""
+"""Allow and block lists: asking them about a message."""
 
-import codecs
-import contextlib
-import re
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import TypeVar
 
 from knn_milter.config import entries
 from knn_milter.config.serving import Lists
-from knn_milter.errors import UserError
+from knn_milter.extract.addresses import address, addresses
 from knn_milter.extract.content import Content
-from knn_milter.extract.headers import address
+from knn_milter.extract.domains import ascii_host
 from knn_milter.extract.message import Message
+from knn_milter.policy.list_files import read_phrases, read_senders
 from knn_milter.policy.networks import Networks
 from knn_milter.signals.authentication import vouched_for
 
-T = TypeVar("T")
-_NO_MATCH = (0, -1)  # a match is (1, prefix length) for a network and (2, length of the name) for a name
+# A match is its kind, and then the length of the network's prefix or of the name.
+_NO_MATCH, _BY_NETWORK, _BY_NAME = (0, -1), 1, 2
 
 
 @dataclass(frozen=True)
@@ -38,7 +33,18 @@ class Mail:
 
     @cached_property
     def authors(self) -> list[str]:
-        return [address(value).decode(errors="replace") for value in self._values(b"from")]
+        return [each.decode(errors="replace") for value in self._values(b"from") for each in addresses(value)]
+
+    @cached_property
+    def names_to_allow(self) -> set[str]:
+        """With several authors, the one that was verified need not be the one that the reader is shown."""
+        is_alone = len(self.authors) == len(self._values(b"from")) == 1
+        return set(names(self.authors[0])) if is_alone else set()
+
+    @cached_property
+    def names_to_block(self) -> set[str]:
+        sender = address(self.sender.encode(errors="replace")).decode(errors="replace")  # less any needless quotes
+        return {name for mailbox in (*self.authors, self.sender, sender) for name in names(mailbox)}
 
     @cached_property
     def verified(self) -> bool:
@@ -57,9 +63,7 @@ def names(mailbox: str) -> Iterator[str]:
     local, at, domain = mailbox.rpartition("@")
     if not at:
         return
-    domain = domain.rstrip(".")[-255:]
-    with contextlib.suppress(UnicodeError):
-        domain = entries.ascii_domain(domain)
+    domain = ascii_host(domain)
     yield f"{local}@{domain}"
     if "+" in local:
         yield without_extension(f"{local}@{domain}")
@@ -75,32 +79,28 @@ def without_extension(mailbox: str) -> str:
 
 class _List:
     def __init__(self, lists: Lists) -> None:
-        senders = _read(lists.senders, lists.sender_files, lists.parse_sender)
-        self.networks = Networks(sender.name for sender in senders if not isinstance(sender.name, str))
-        self.names: dict[str, list[entries.Sender]] = defaultdict(list)
-        for sender in senders:
-            if isinstance(sender.name, str):
-                self.names[sender.name].append(sender)
-        self.phrases: dict[str, list[str]] = defaultdict(list)  # under their longest word, which is likely the rarest
-        for phrase in _read(lists.phrases, lists.phrase_files, entries.parse_phrase):
-            self.phrases[max(phrase, key=len)].append(f" {' '.join(phrase)} ")
+        self.senders, self._phrases = read_senders(lists), read_phrases(lists)
 
     def __bool__(self) -> bool:
-        return bool(self.networks or self.names or self.phrases)
+        return bool(self.senders or self._phrases)
 
-    def closest(self, mail: Mail, mailboxes: list[str], believed: Callable[[entries.Sender], bool]) -> tuple[int, int]:
-        """How specific the best entry for the sender is."""
-        found = [name for mailbox in mailboxes for name in names(mailbox) if name in self.names]
-        if lengths := [len(name) for name in found if any(map(believed, self.names[name]))]:
-            return 2, max(lengths)
-        length = self.networks.longest_prefix(mail.client_ip)
-        return (1, length) if length >= 0 else _NO_MATCH
+    def closest(self, mail: Mail, covering: set[str], believed: Callable[[entries.Sender], bool]) -> tuple[int, int]:
+        """How specific the best entry for the sender is. `covering` holds the names that would match."""
+        best = _NO_MATCH
+        for senders in self.senders:
+            for name in senders.names.keys() & covering:
+                if any(map(believed, senders.names[name])):
+                    best = max(best, (_BY_NAME, len(name)))
+            if (length := senders.networks.longest_prefix(mail.client_ip)) >= 0:
+                best = max(best, (_BY_NETWORK, length))
+        return best
 
     def has_phrase(self, mail: Mail) -> bool:
-        if not self.phrases:
-            return False
-        words, text = mail.text
-        return any(phrase in text for word in self.phrases.keys() & words for phrase in self.phrases[word])
+        for phrases in self._phrases:
+            words, text = mail.text
+            if any(phrase in text for word in phrases.by_word.keys() & words for phrase in phrases.by_word[word]):
+                return True
+        return False
 
 
 class ListPair:
@@ -114,8 +114,7 @@ class ListPair:
 
     @property
     def uses_client(self) -> bool:
-        allowed = (sender for senders in self._allow.names.values() for sender in senders)
-        return bool(self._allow.networks or self._block.networks or any(sender.via for sender in allowed))
+        return any(senders.networks or senders.has_via for senders in (*self._allow.senders, *self._block.senders))
 
     def is_spam(self, mail: Mail) -> bool | None:
         """None if neither list has a say. The most specific sender decides, then phrases; allowing wins a tie."""
@@ -123,33 +122,10 @@ class ListPair:
         def believed(sender: entries.Sender) -> bool:
             return sender.unverified or mail.client_ip in Networks(sender.via) or mail.verified
 
-        # With two From headers, the one that was verified need not be the one that the reader is shown.
-        allowed = self._allow.closest(mail, mail.authors if len(mail.authors) == 1 else [], believed)
-        blocked = self._block.closest(mail, [*mail.authors, mail.sender], lambda _: True)
+        allowed = self._allow.closest(mail, mail.names_to_allow, believed)
+        blocked = self._block.closest(mail, mail.names_to_block, lambda _: True)
         if max(allowed, blocked) > _NO_MATCH:
             return blocked > allowed
         if self._allow.has_phrase(mail):
             return False
         return self._block.has_phrase(mail) or None
-
-
-def _read(inline: tuple[str, ...], files: tuple[Path, ...], parse: Callable[[str], T]) -> list[T]:
-    found = [parse(text) for text in inline]
-    for path in files:
-        for number, line in enumerate(_text(path).splitlines(), 1):
-            try:
-                if entry := re.sub(r"(^|\s)#.*", "", line).strip():
-                    found.append(parse(entry))
-            except ValueError as error:
-                raise UserError(f"{path}:{number}: {error}") from None
-    return found
-
-
-def _text(path: Path) -> str:
-    try:
-        data = path.read_bytes()
-        return data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
-    except OSError as error:
-        raise UserError(f"cannot read the list {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise UserError(f"{path}: not UTF-8; save it as UTF-8") from None

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from knn_milter.extract.headers import address, is_trusted
+from knn_milter.extract.addresses import address
+from knn_milter.extract.domains import ascii_host, site
+from knn_milter.extract.headers import is_trusted
 from knn_milter.extract.message import Message
 
 _TOKEN = re.compile(r'\\.|["();]|[^\\"();]+', re.DOTALL)
@@ -13,7 +15,7 @@ _IDENTITIES = {"dmarc": ("header.from",), "dkim": ("header.d", "header.i"), "spf
 
 def vouched_for(domain: str, headers: Iterable[bytes], authserv_ids: Sequence[str]) -> bool:
     """Whether a trusted Authentication-Results value passes an identity aligned with `domain`, and none fails DMARC."""
-    vouched = False
+    vouched, domain = False, ascii_host(domain)
     for method, result, identity in _results(headers, authserv_ids):
         if method == "dmarc" and result == "fail":
             return False
@@ -22,8 +24,9 @@ def vouched_for(domain: str, headers: Iterable[bytes], authserv_ids: Sequence[st
 
 
 def _aligned(one: str, other: str) -> bool:
+    """Whether they are the same, or one is under the other and both have the same owner."""
     parent, child = sorted((one, other), key=len)
-    return parent == child or ("." in parent and child.endswith(f".{parent}"))
+    return parent == child or (child.endswith(f".{parent}") and site(parent.encode()) == site(child.encode()))
 
 
 def _results(headers: Iterable[bytes], authserv_ids: Sequence[str]) -> Iterator[tuple[str, str, str]]:
@@ -36,7 +39,7 @@ def _results(headers: Iterable[bytes], authserv_ids: Sequence[str]) -> Iterator[
             if pairs and pairs[0][0] in _IDENTITIES:
                 method, result = pairs[0]
                 named = [value for key in _IDENTITIES[method] for name, value in pairs if name == key]
-                yield method, result, named[0].rpartition("@")[2] if named else ""
+                yield method, result, ascii_host(named[0].rpartition("@")[2]) if named else ""
 
 
 def _clauses(value: str) -> list[str]:

@@ -8,7 +8,7 @@ from itertools import chain, groupby
 from typing import BinaryIO, NamedTuple
 
 from knn_milter.errors import UserError
-from knn_milter.extract.headers import address
+from knn_milter.extract.addresses import address
 from knn_milter.extract.message import Collector, Message, read_message
 from knn_milter.sources import compression, marks, mbox
 from knn_milter.sources.items import Item, chunks

@@ -5,8 +5,8 @@ import time
 
 import pytest
 
+from knn_milter.extract.addresses import address, parameter
 from knn_milter.extract.content import Fact
-from knn_milter.extract.headers import address, parameter
 from knn_milter.extract.message import Collector, is_verdict_header, read_message
 from knn_milter.extract.mime import read_content
 from tests.extract.mail import HEAD, multipart, part, read

@@ -52,3 +52,17 @@ def test_a_dmarc_failure_overrules_a_pass():
 
 def test_a_parent_domain_may_sign():
     assert vouched("mx.example.com; dkim=pass header.d=shop.example", domain="news.shop.example")
+
+
+@pytest.mark.parametrize(
+    ("signer", "author", "vouches"),
+    [
+        ("stranger.eu.org", "eu.org", False),
+        ("co.uk", "shop.co.uk", False),
+        ("mail.abc.de", "abc.de", True),
+        ("xn--strae-oqa.example", "straße.example", True),
+        ("strasse.example", "straße.example", False),
+    ],
+)
+def test_only_the_same_owner_vouches(signer, author, vouches):
+    assert vouched(f"mx.example.com; dkim=pass header.d={signer}", domain=author) == vouches

@@ -2,6 +2,7 @@ import pytest
 import yaml
 
 from knn_milter import config as settings
+from knn_milter.config import entries
 from knn_milter.envelope import Envelope
 from knn_milter.errors import UserError
 from knn_milter.extract.message import read_message
@@ -73,6 +74,18 @@ def test_by_default_the_verdict_stands_and_nothing_is_done(policy, judge, live):
         ("example.org", b"desk@example.org.other.example", False),
         ("bücher.example", b"desk@xn--bcher-kva.example", True),
         ("bücher.example", "desk@bücher.example".encode(), True),
+        ("bücher.example", "desk@BÜCHER。example".encode(), True),
+        ("straße.example", b"desk@xn--strae-oqa.example", True),
+        ("straße.example", b"desk@strasse.example", False),
+        ("भारत.example", "desk@भारत.example".encode(), True),
+        ("desk@example.org", b'"desk"@example.org', True),
+        ("example.org", b'"a b"@example.org', True),
+        ("example.org", b"(a (b) c) desk@example.org.", True),
+        ("example.org", b"Team: a@other.example, desk@example.org;", True),
+        ("example.org", b"a@other.example\nFrom: desk@example.org", True),
+        pytest.param("example.org", b"(%b) desk@example.org" % (b"a " * 40_000), True, id="a long comment"),
+        ("example.org", b'"desk@example.org"@other.example', False),
+        ("example.org", b"desk@example.org <a@other.example>", False),
     ],
 )
 def test_addresses_and_domains(policy, listed, entry, author, blocked):
@@ -82,6 +95,25 @@ def test_addresses_and_domains(policy, listed, entry, author, blocked):
 def test_the_envelope_sender_can_block_but_not_allow(policy, listed):
     assert listed(policy(block={"senders": ["other.example"]}), sender="A@Other.example") == "block"
     assert listed(policy(allow={"senders": ["other.example unverified"]}), sender="a@other.example") is None
+
+
+def test_quotes_do_not_hide_the_envelope_sender(policy, listed):
+    assert listed(policy(block={"senders": ["a@other.example"]}), sender='"a"@other.example') == "block"
+
+
+def test_a_file_that_many_recipients_share_is_parsed_once_and_again_when_it_changes(
+    policy, listed, tmp_path, monkeypatch
+):
+    parsed, parse = [], entries.parse_sender
+    monkeypatch.setattr(entries, "parse_sender", lambda text, allowing: parsed.append(text) or parse(text, allowing))
+    shared = tmp_path / "shared.txt"
+    recipients = {f"u{number}@example.com": {"block": {"sender_files": [str(shared)]}} for number in range(200)}
+    shared.write_text("example.org\n")
+    before = policy(recipients=recipients)
+    shared.write_text("example.net\n")
+    after = policy(recipients=recipients)
+    assert parsed == ["example.org", "example.net"]
+    assert [listed(each, recipients=["u7@example.com"]) for each in (before, after)] == ["block", None]
 
 
 def test_networks_and_the_smallest_of_them(policy, listed):

@@ -16,6 +16,8 @@ HOMES = {
     "prometheus_client": "daemon/metrics_page.py",
     "lmdb": "store/database.py",
     "pyspark": "nightly/engines/spark.py",
+    "pypdfium2_raw": "extract/pdf_reader.py",
+    "publicsuffixlist": "extract/domains.py",
     "hyperscan": "extract/rules/scanner.py",
     "numba.cuda": "knn/gpu/toolkit.py",
 }

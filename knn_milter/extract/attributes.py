@@ -2,15 +2,26 @@
 
 import math
 import re
+import string
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from knn_milter.extract import tokens
-from knn_milter.extract.bytewise import Bytes, count, is_digit, is_letter, is_space, skip_to
+from knn_milter.extract import chars, tokens
+from knn_milter.extract.bytewise import (
+    WHITE_SPACE,
+    Bytes,
+    byte_set,
+    count,
+    is_digit,
+    is_letter,
+    peek,
+    skip_to,
+    skip_to_any,
+)
 from knn_milter.extract.content import Content, Fact
-from knn_milter.extract.markup import keys, read_name
+from knn_milter.extract.keys import keys, read_name
 from knn_milter.extract.tokens import WORD, WORD_BYTES, Ids, distinct, words
 from knn_milter.knn.arrays import Floats
 from knn_milter.knn.jit import helper
@@ -30,6 +41,8 @@ _FIRST_KEYWORD = len(MEASURES)
 HEADERS = (b"to", b"cc", b"bcc", b"from", b"message-id")  # those that `fill` is given
 
 _BEFORE_AT = tuple(b"_'+=-")
+_ENDS_ID_PART = byte_set(WHITE_SPACE + b"<@>")
+_NOT_LETTERS = byte_set(bytes(range(256)).translate(None, string.ascii_letters.encode()))
 _KEYWORD = re.compile(rb"(?<![a-z0-9$'\x80-\xff])[a-z]{3,20}+(?![0-9$'\x80-\xff])")
 _STOP_WORDS = frozenset(
     b"and are but for into not such that the their then there these they this was will with".split()
@@ -74,29 +87,29 @@ def _is_alphanumeric(byte: int) -> bool:
 @helper
 def _holds_address(value: Bytes) -> bool:
     """Whether it has an @ after some name, and then a domain with a dot."""
-    at = skip_to(value, 1, len(value), 64)
+    at = skip_to(value, 1, len(value), chars.AT)
     while at < len(value):
         end = at + 1
-        while end < len(value) and (_is_alphanumeric(value[end]) or value[end] == 45):
+        while end < len(value) and (_is_alphanumeric(value[end]) or value[end] == chars.HYPHEN):
             end += 1
-        has_domain = at + 1 < end < len(value) - 1 and value[end] == 46 and _is_alphanumeric(value[end + 1])
+        has_domain = at + 1 < end < len(value) - 1 and value[end] == chars.DOT and _is_alphanumeric(value[end + 1])
         if has_domain and (_is_alphanumeric(value[at - 1]) or value[at - 1] in _BEFORE_AT):
             return True
-        at = skip_to(value, end, len(value), 64)
+        at = skip_to(value, end, len(value), chars.AT)
     return False
 
 
 @helper
 def _is_message_id(value: Bytes) -> bool:
     """Whether it starts as <left@right>."""
+    if peek(value, 0) != chars.LESS_THAN:
+        return False
     at = 0
-    for mark in (60, 64, 62):
-        start = at
-        while at < len(value) and not (is_space(value[at]) or value[at] in (60, 64, 62)):
-            at += 1
-        if at == len(value) or value[at] != mark or (at == start) != (mark == 60):
+    for mark in (chars.AT, chars.GREATER_THAN):
+        start = at + 1
+        at = skip_to_any(value, start, len(value), _ENDS_ID_PART)
+        if at == start or peek(value, at) != mark:
             return False
-        at += 1
     return True
 
 
@@ -105,18 +118,18 @@ def _odd_tags(markup: Bytes, seen: Bytes, work: Ids) -> tuple[int, int]:
     """How many different tags are phony, and how many are suspicious."""
     at = size = phony = suspicious = 0
     while at < len(markup) and size < len(work):
-        end = at
-        while end < len(markup) and is_letter(markup[np.uint64(end)]):
-            end += 1
-        if end == len(markup) or markup[end] == 32:
-            work[size] = read_name(markup, at, end, 0)[0] % _TAG_KEYS
+        name, end = read_name(markup, at, len(markup), _NOT_LETTERS)
+        if end == len(markup) or markup[end] == chars.SPACE:
+            work[size] = name % _TAG_KEYS
             size += end > at
-        else:
-            end = skip_to(markup, end, len(markup), 32)
+        else:  # a MIME type, a charset or the like
+            end = skip_to(markup, end, len(markup), chars.SPACE)
         at = end + 1
     for tag in work[: distinct(work[:size], seen, work, 0)]:
-        is_suspicious = count(_SUSPICIOUS, tag)
-        phony, suspicious = phony + (not is_suspicious + count(_HARMLESS, tag)), suspicious + is_suspicious
+        if count(_SUSPICIOUS, tag):
+            suspicious += 1
+        elif not count(_HARMLESS, tag):
+            phony += 1
     return phony, suspicious
 
 
@@ -124,8 +137,8 @@ def _odd_tags(markup: Bytes, seen: Bytes, work: Ids) -> tuple[int, int]:
 def _percent_capitals(text: Bytes) -> float:
     capitals = small = 0
     for i in range(min(len(text), WORD_BYTES)):
-        capitals += (text[i] >= 65) & (text[i] <= 90)
-        small += (text[i] >= 97) & (text[i] <= 122)
+        capitals += (text[i] >= chars.CAPITAL_A) & (text[i] <= chars.CAPITAL_Z)
+        small += (text[i] >= chars.SMALL_A) & (text[i] <= chars.SMALL_Z)
     return 100 * capitals / max(capitals + small, 1)
 
 
@@ -136,9 +149,9 @@ def fill(
 ) -> None:  # fmt: skip
     """Write the MEASURES."""
     to, cc, bcc, sender, message_id = headers
-    values[0], values[1], values[2] = count(to, 64), count(cc, 64), count(bcc, 64)
+    values[0], values[1], values[2] = count(to, chars.AT), count(cc, chars.AT), count(bcc, chars.AT)
     values[3], values[4], values[5] = _holds_address(to), _holds_address(sender), _is_message_id(message_id)
-    values[6] = count(attachments, 10)
+    values[6] = count(attachments, chars.NEWLINE)
     values[7], values[8] = _odd_tags(markup, seen, work) if facts & _HTML else (0, 0)
     values[9], values[10] = len(subject), len(text)
     values[11], values[12] = _percent_capitals(subject), _percent_capitals(text)
@@ -158,6 +171,7 @@ def binned(values: Floats, out: Ids, size: int) -> int:
     """Append a feature for the size of each value. Absent keywords have none, nor has Bcc, which Postfix removes."""
     for at in range(COUNT):
         if at != _BCC and (at < _FIRST_KEYWORD or values[at]):
-            out[size] = FIRST_FEATURE + at * BINS + min(math.frexp(1 + values[at])[1] - 1, BINS - 1)
+            doublings = math.frexp(1 + values[at])[1] - 1
+            out[size] = FIRST_FEATURE + at * BINS + min(doublings, BINS - 1)
             size += 1
     return size

@@ -7,13 +7,13 @@ from typing import NamedTuple
 class Fact(enum.IntFlag):
     """Findings that no pattern can express. Rules refer to them by name."""
 
-    DAMAGED = enum.auto()  # a missing boundary, a broken encoding, or too many parts
-    CLIPPED = enum.auto()  # headers or text beyond the limits
+    DAMAGED = enum.auto()  # a missing boundary, a broken encoding, too many parts, or a PDF that stalls
+    CLIPPED = enum.auto()  # headers, text or styles beyond the limits
     UNKNOWN_CHARSET = enum.auto()
     BASE64_TEXT = enum.auto()
     HTML = enum.auto()
     HTML_ONLY = enum.auto()  # no plain alternative
-    EMPTY = enum.auto()  # no visible text
+    EMPTY = enum.auto()  # no visible text outside attachments
     HIDDEN_TEXT = enum.auto()  # more than a newsletter's preview line
     IMAGE_ONLY = enum.auto()  # pictures and hardly any text
     FORM = enum.auto()
@@ -31,10 +31,10 @@ class Content(NamedTuple):
 
     head: bytes  # a line a header: `Name: value`, unfolded and decoded, less all that delivery adds
     subject: bytes
-    text: bytes  # visible text, on one line
-    links: bytes  # a line a link: its target, a space, its text
+    text: bytes  # visible text, on one line: the body's, and then that of invitations and attached documents
+    links: bytes  # a line for each link that is shown: its target, a space, its text
     attachments: bytes  # a line an attachment: its MIME type, a space, its name
-    markup: bytes  # MIME types, charsets, encodings and HTML tags, in order and between spaces
+    markup: bytes  # MIME types, charsets and encodings, then the tags of what is shown, all between spaces
     facts: int  # of Fact
     enclosed_at: int = -1  # where in `text` that of the first enclosed message starts, if there is one
     hidden: bytes = b""  # text of the shown parts that the reader does not see, on one line

@@ -1,4 +1,4 @@
-"""Transfer encodings, charsets and encoded words. Whatever a mail client would show is decoded, and nothing raises."""
+"""Charsets and encoded words. Whatever a mail client would show is decoded, and nothing raises."""
 
 import binascii
 import codecs
@@ -8,6 +8,8 @@ import functools
 import re
 import string
 
+from knn_milter.extract import chars
+
 # Clients read these labels as the larger charset, and senders rely on that.
 _SUPERSETS = {
     "latin_1": "cp1252", "gb2312": "gb18030", "gbk": "gb18030", "x_gbk": "gb18030", "euc_kr": "cp949", "big5": "cp950",
@@ -15,16 +17,19 @@ _SUPERSETS = {
     "windows_31j": "cp932", "iso_8859_8_i": "iso8859_8", "koi8_u": "koi8_u", "utf_8": "utf-8",
 }  # fmt: skip
 _CHARSETS = {name for name in encodings.aliases.aliases.values() if not name.endswith("_codec")} - {"mbcs", "rot_13"}
+_PRINTABLE = string.printable.encode()
+_BYTE_ORDER_MARKS = {codecs.BOM_UTF8: b"utf-8", codecs.BOM_UTF16_LE: b"utf-16", codecs.BOM_UTF16_BE: b"utf-16"}
+_DECLARATION = re.compile(
+    rb"<(?:!--(?s:.*?-->|.*)|(?:meta[\s/][^<>]{0,500}?charset|\?xml\s[^<>]{0,100}?encoding)[\s\"']*+=[\s\"']*+([\w.:-]++))",
+    re.I,
+)
+_ESCAPE = 0x1B  # ISO 2022 is made of ASCII bytes and this one
+_SAMPLE_BYTES = 1000
 # With its five gaps filled, as in browsers: text in an undeclared charset then keeps every byte that tells it apart.
 WINDOWS_1252 = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
 
-_CAPITALS, _SMALL = string.ascii_uppercase.encode(), string.ascii_lowercase.encode()
-_ALPHABET = _CAPITALS + _SMALL + b"0123456789+/"
-_JUNK = bytes(byte for byte in range(256) if byte not in _ALPHABET + b"=")
-_BLOCK_END = re.compile(rb"\n(?=\n[^\n]|--|__)|(?<==)\n")
-_BLOCKS = 50
-_UU_FRAME = re.compile(rb"\n(?:begin .*|end\b|.)")
-_UU_TO_BASE64 = bytes(_ALPHABET[(byte - 32) % 64] for byte in range(256))
+BASE64_ALPHABET = f"{string.ascii_uppercase}{string.ascii_lowercase}{string.digits}+/".encode()
+_JUNK = bytes(byte for byte in range(256) if byte not in BASE64_ALPHABET + b"=")
 _WORD = re.compile(rb"=\?([^?\s]{0,60}+)\?([bBqQ])\?([^?]*+)\?=")
 
 
@@ -36,17 +41,46 @@ def _codec(charset: bytes) -> str | None:
     return "" if name in ("", "ascii") else _SUPERSETS.get(name, name if name in _CHARSETS else None)
 
 
+@functools.lru_cache(256)
+def _extends_ascii(codec: str) -> bool:
+    """UTF-16, UTF-32 and EBCDIC do not."""
+    return string.ascii_lowercase.encode().decode(codec, "replace") == string.ascii_lowercase
+
+
+def _is_mostly_ascii(data: bytes) -> bool:
+    sample = data[:_SAMPLE_BYTES]
+    if chars.NUL in sample or sample.startswith(tuple(_BYTE_ORDER_MARKS)):
+        return False
+    return 10 * len(sample.translate(None, _PRINTABLE)) < len(sample)
+
+
+def _is_utf8(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def page_charset(data: bytes, charset: bytes) -> bytes:
+    """As in a browser, a byte order mark comes before the MIME header's `charset`, and that before the page's own."""
+    if marked := _BYTE_ORDER_MARKS.get(data[:3]) or _BYTE_ORDER_MARKS.get(data[:2]):
+        return charset if charset.startswith(b"utf-32") else marked
+    if _codec(charset) or (_is_utf8(data) and _ESCAPE not in data):
+        return charset
+    declared = next((found[1].lower() for found in _DECLARATION.finditer(data) if found[1]), b"")
+    return declared if (codec := _codec(declared[:40])) and _extends_ascii(codec) else charset
+
+
 def to_utf8(data: bytes, charset: bytes = b"") -> tuple[bytes, bool]:
     """`data` in UTF-8, and whether its charset is known. Without one it is UTF-8 if it can be, else Windows-1252."""
     codec = _codec(charset[:40])
     if codec in ("", None, "utf-8", "cp1252") and data.isascii():
         return data, codec is not None
-    if not codec or codec == "utf-8":
-        try:
-            data.decode()
-            return data, codec is not None
-        except UnicodeDecodeError:
-            pass
+    if codec and codec != "utf-8" and not _extends_ascii(codec) and _is_mostly_ascii(data):
+        codec = None  # the label is false, and mail clients ignore it
+    if (not codec or codec == "utf-8") and _is_utf8(data):
+        return data, codec is not None
     if not codec or codec == "cp1252":
         return codecs.charmap_decode(data, "strict", WINDOWS_1252)[0].encode(), codec is not None
     return data.decode(codec, "replace").encode(errors="replace"), True
@@ -58,7 +92,7 @@ def decoded(value: bytes) -> bytes:
     runs = [(b"", [plain])]
     for at in range(0, len(rest), 4):
         charset, encoding, code, plain = rest[at : at + 4]
-        data = _base64(code) if encoding in b"bB" else binascii.a2b_qp(code, header=True)
+        data = lenient_base64(code) if encoding in b"bB" else binascii.a2b_qp(code, header=True)
         charset = charset.partition(b"*")[0].lower()
         if runs[-1][0] == charset:  # a character may be split between two words
             runs[-1][1].append(data)
@@ -69,36 +103,13 @@ def decoded(value: bytes) -> bytes:
     return b"".join([to_utf8(b"".join(pieces), charset)[0] for charset, pieces in runs])
 
 
-def from_base64(body: bytes) -> tuple[bytes, bool]:
-    """The bytes, and whether the encoding was whole. Lists append plain footers, and some spam is not base64 at all."""
+def lenient_base64(code: bytes) -> bytes:
+    """As clients read it: junk is skipped, and decoding starts afresh after padding."""
     try:
-        return binascii.a2b_base64(body.replace(b"\n", b""), strict_mode=True), True
+        return binascii.a2b_base64(code, strict_mode=True)
     except binascii.Error:
         pass
-    code: list[bytes] = []
-    prose: list[bytes] = []
-    for block in _BLOCK_END.split(body, _BLOCKS):
-        (code if _is_code(block) else prose).append(block)
-    joined = b"".join(code)
-    whole = not prose and not joined.translate(None, _ALPHABET + b"= \t\n")
-    return b"\n".join([_base64(joined), *prose]), whole
-
-
-def from_uuencode(body: bytes) -> bytes:
-    """It is base64 in another alphabet, with a length at the start of each line."""
-    return _base64(_UU_FRAME.sub(b"", body).translate(_UU_TO_BASE64, b"\n"))
-
-
-def _is_code(block: bytes) -> bool:
-    """Base64 mixes capitals and small letters about evenly, whatever junk is strewn in it. Prose does not."""
-    if not block.strip().translate(None, _ALPHABET + b"=\n"):
-        return True
-    capitals, small = (len(block) - len(block.translate(None, letters)) for letters in (_CAPITALS, _SMALL))
-    return 3 * capitals > small and 3 * small > capitals and (capitals + small > 40 or b" " not in block)
-
-
-def _base64(code: bytes) -> bytes:
-    """As clients read it: junk is skipped, and decoding starts afresh after padding."""
     runs = re.split(b"=+", code.translate(None, _JUNK), maxsplit=8 + len(code) // 32)
     runs[-1] = runs[-1].replace(b"=", b"A")  # further padding becomes NULs, which no reader sees
-    return b"".join([binascii.a2b_base64(run[: len(run) - (len(run) % 4 == 1)] + b"==") for run in runs])
+    whole_runs = [run[:-1] if len(run) % 4 == 1 else run for run in runs]  # one letter alone makes no byte
+    return b"".join([binascii.a2b_base64(run + b"==") for run in whole_runs])

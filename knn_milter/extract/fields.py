@@ -11,6 +11,12 @@ Field = tuple[bytes, bytes, bytes]  # lower-case name, name as written, unfolded
 CONTENT_FIELDS = (b"content-type", b"content-transfer-encoding", b"content-disposition")
 IDENTITY_FIELDS = (b"message-id", b"date", b"from", b"to", b"cc", b"subject")
 CLIP_MARK = b"x-clipped"  # we add it where fields were left out
+# The milter names in one of these what a message lacked, because Sendmail makes those fields up when it delivers.
+_LACKED_MARKS = (b"x-spam-lacked", b"x-knn-lacked")
+MADE_UP_FIELDS = (b"date", b"message-id")
+# Keys for the last value of a repeated field, if that differs from the first. Mail clients disagree on which counts.
+LAST_TYPE, LAST_ENCODING = b"last content-type", b"last content-transfer-encoding"
+_LAST = {b"content-type": LAST_TYPE, b"content-transfer-encoding": LAST_ENCODING}
 MAIN_FIELDS = frozenset((*CONTENT_FIELDS, *IDENTITY_FIELDS, b"reply-to", b"bcc", CLIP_MARK))
 
 # Added by the last mail server or by a mail store, or removed by Postfix before any milter runs.
@@ -29,7 +35,12 @@ _CONTENT_FIELD = re.compile(rb"\n(content-(?:type|transfer-encoding|disposition)
 _VERDICT = re.compile(rb"x-(?:%b)" % _X_VERDICT)
 _NOTABLE = re.compile(
     rb"\n(?:(%b)|%b|x-(?:%b))%b"
-    % (b"|".join(sorted(MAIN_FIELDS)), b"|".join(_DELIVERY), b"|".join([*_X_DELIVERY, _X_VERDICT]), VALUE)
+    % (
+        b"|".join(sorted({*MAIN_FIELDS, *_LACKED_MARKS})),
+        b"|".join(_DELIVERY),
+        b"|".join([*_X_DELIVERY, _X_VERDICT]),
+        VALUE,
+    )
 )
 
 
@@ -38,12 +49,12 @@ def is_verdict_header(name: bytes) -> bool:
     return _VERDICT.fullmatch(name) is not None
 
 
-def _unfolded(value: bytes) -> bytes:
-    return value.strip()[:FIELD_BYTES].replace(b"\n", b"").replace(b"\t", b" ")
+def _unfolded(value: bytes, most: int | None = FIELD_BYTES) -> bytes:
+    return value.strip()[:most].replace(b"\n", b"").replace(b"\t", b" ")
 
 
 def all_fields(head: bytes) -> list[Field]:
-    return [(name.lower(), name, _unfolded(value)) for name, value in _FIELD.findall(head)]
+    return [(name.lower(), name, _unfolded(value, None)) for name, value in _FIELD.findall(head)]
 
 
 @functools.lru_cache(64)
@@ -59,7 +70,25 @@ def first_value(head: bytes, name: bytes) -> bytes:
 @functools.lru_cache(128)
 def content_fields(head: bytes) -> Mapping[bytes, bytes]:
     """The first value of each of CONTENT_FIELDS in a part's head. Text parts mostly have one of a few heads."""
-    return {name.lower(): _unfolded(value) for name, value in reversed(_CONTENT_FIELD.findall(head))}
+    first: dict[bytes, bytes] = {}
+    for name, value in _CONTENT_FIELD.findall(head):
+        if name.lower() in first:
+            _note_repeat(first, name.lower(), value)
+        else:
+            first[name.lower()] = _unfolded(value)
+    return first
+
+
+def _note_repeat(first: dict[bytes, bytes], name: bytes, value: bytes) -> None:
+    if name in _LAST and _unfolded(value).lower() != first[name].lower():
+        first[_LAST[name]] = _unfolded(value)
+
+
+def _without_made_up_fields(head: bytes, mark: bytes) -> bytes:
+    lacked = first_value(head, mark).lower()
+    for name in MADE_UP_FIELDS:
+        head = _named(name).sub(b"", head) if name in lacked else head
+    return _named(mark).sub(b"", head)
 
 
 def as_sent(head: bytes, subject_tags: tuple[str, ...]) -> tuple[bytes, dict[bytes, bytes]]:
@@ -69,6 +98,8 @@ def as_sent(head: bytes, subject_tags: tuple[str, ...]) -> tuple[bytes, dict[byt
     at = 0
     for found in _NOTABLE.finditer(head.lower()):
         name = found[1]
+        if name in _LACKED_MARKS:
+            return as_sent(_without_made_up_fields(head, name), subject_tags)
         start, end = found.span(2)
         if name == b"subject":
             tagged = _tags(subject_tags).match(head, start, end)
@@ -80,7 +111,9 @@ def as_sent(head: bytes, subject_tags: tuple[str, ...]) -> tuple[bytes, dict[byt
         if name is None:
             kept.append(head[at : found.start()])
             at = end
-        elif name not in first:
+        elif name in first:
+            _note_repeat(first, name, head[start:end])
+        else:
             first[name] = _unfolded(head[start:end])
     return b"".join([*kept, head[at:]]) if kept else head, first
 

@@ -1,121 +1,156 @@
 """Plain UTF-8 from text that was dressed up to get past a filter, leaving honest text in any script as it is."""
 
-import unicodedata
-
 import numpy as np
 
-from knn_milter.extract.bytewise import Bytes, as_bytes, is_letter, signed
+from knn_milter.extract import chars
+from knn_milter.extract.bytewise import Bytes, as_bytes, is_continuation, is_letter, peek
 from knn_milter.extract.content import Fact
-from knn_milter.knn.jit import helper, kernel
+from knn_milter.extract.kernels import inlined
+from knn_milter.extract.lookalikes import styled_letters, twins
+from knn_milter.knn.jit import kernel
 
 _INVISIBLE, _LOOKALIKES = int(Fact.INVISIBLE_CHARACTERS), int(Fact.LOOKALIKES)
-# In the table, 0 keeps a character, an ASCII code replaces it, and _TWIN + code replaces it only in a Latin word.
-_DROP, _TWIN = 1, 128
-_TWINS = (
-    "аaсcԁdеeһhіiјjкkоoрpԛqѕsԝwхxуyАAВBСCЕEНHІIЈJКKМMОOРPЅSТTХXУY"  # Cyrillic
-    "αaιiκkνvοoρpυuΑAΒBΕEΖZΗHΙIΚKΜMΝNΟOΡPΤTΥYΧX"  # Greek
-    "օoսuոnɡgɑa"
-)
+# What the table says of a character: one of these two, or an ASCII code that replaces it, or _TWIN plus an ASCII code
+# that replaces it only in a Latin word.
+_KEEP, _DROP, _TWIN = 0, 1, 128
+_LONGEST_RUN = 24  # of twins, in one word
+
+_SOFT_HYPHEN = 0xAD
+_SPACES = (0x85, 0xA0, *range(0x2000, 0x200B), 0x2028, 0x2029, 0x202F, 0x205F, 0x2800, 0x3000, 0x3164)
+_WITHOUT_WIDTH = (
+    _SOFT_HYPHEN, 0x34F, 0x61C, 0x180E, *range(0x200B, 0x2010), *range(0x202A, 0x202F), *range(0x2060, 0x2070),
+    *range(0xFE00, 0xFE10), 0xFEFF,
+)  # fmt: skip
+_CURLY_APOSTROPHES = (0x2018, 0x2019)
+_JOINERS = (0x200C, 0x200D, 0xFE0F)  # emoji, Persian and the scripts of India need them
+_FIRST_TAG, _TAGS_END = 0xE0000, 0xE01F0  # invisible too
+_FIRST_GREEK, _ARMENIAN_END = 0x370, 0x590  # with Cyrillic between
+_LETTERLIKE_END, _FIRST_FULL_WIDTH, _FULL_WIDTH_END = 0x2200, 0xFF00, 0xFFF0
+_TWO_BYTES, _THREE_BYTES, _FOUR_BYTES = 0xC0, 0xE0, 0xF0  # the least first byte of each
 
 
 def _table() -> Bytes:
     table = np.zeros(0x20000, np.uint8)
-    for first, last in ((0x2102, 0x2131), (0x24B6, 0x24E9), (0xFF10, 0xFF5A), (0x1D400, 0x1D7FF), (0x1F130, 0x1F149)):
-        for code in range(first, last + 1):
-            plain = unicodedata.normalize("NFKC", chr(code))
-            if len(plain) == 1 and plain.isascii() and plain.isalnum():
-                table[code] = ord(plain)
-    for twin, plain in zip(_TWINS[::2], _TWINS[1::2], strict=True):
-        table[ord(twin)] = _TWIN + ord(plain)
-    table[[0x85, 0xA0, *range(0x2000, 0x200B), 0x2028, 0x2029, 0x202F, 0x205F, 0x2800, 0x3000, 0x3164]] = ord(" ")
-    table[[0xAD, 0x34F, 0x61C, 0x180E, *range(0x200B, 0x2010), *range(0x202A, 0x202F), 0xFEFF]] = _DROP
-    table[0x2060:0x2070] = table[0xFE00:0xFE10] = _DROP
-    table[[0x2018, 0x2019]] = ord("'")
+    for code, letter in twins().items():
+        table[code] = _TWIN + ord(letter)
+    for code, letter in styled_letters().items():
+        table[code] = ord(letter)
+    table[list(_SPACES)] = chars.SPACE
+    table[list(_WITHOUT_WIDTH)] = _DROP
+    table[list(_CURLY_APOSTROPHES)] = chars.APOSTROPHE
     return table
 
 
 _TABLE = _table()
 
 
-@kernel(inline="always")
-def _code_at(text: Bytes, at: int, end: int) -> tuple[int, int]:
-    """The character that starts at a byte above 127, and its length."""
-    lead = signed(text[at])
-    size = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
-    if lead < 0xC0 or at + size > end:
-        return 0xAD, 1  # a character cut short by a limit vanishes
+@inlined
+def _code_at(text: Bytes, at: int) -> tuple[int, int]:
+    """The character that starts at a byte beyond ASCII, and its length. One that a limit has cut short vanishes."""
+    lead = peek(text, at)
+    if lead < _TWO_BYTES:
+        return _SOFT_HYPHEN, 1
+    size = 2 if lead < _THREE_BYTES else 3 if lead < _FOUR_BYTES else 4
     code = lead & (0x7F >> size)
     for i in range(1, size):
-        if text[at + i] & 0xC0 != 0x80:
-            return 0xAD, i
-        code = code << 6 | (text[at + i] & 63)
-    return int(code), size
+        if not is_continuation(peek(text, at + i)):
+            return _SOFT_HYPHEN, i
+        code = (code << 6) | (peek(text, at + i) & 0x3F)
+    return code, size
 
 
-@helper
-def _in_latin_word(text: Bytes, at: int, end: int, after_letter: bool) -> bool:
-    """Whether the look-alikes at `at` touch a Latin letter, with no other letter of their own script next to them."""
-    for _ in range(24):
-        if at >= end or text[at] < 128:
-            return after_letter or (at < end and is_letter(text[at]))
-        code, size = _code_at(text, at, end)
-        action = _TABLE[code] if code < len(_TABLE) else 0
-        if action < _TWIN and action != _DROP:
-            return after_letter and not 0x370 <= code < 0x590
+@inlined
+def _action(code: int) -> int:
+    if code < len(_TABLE):
+        return peek(_TABLE, code)
+    return _DROP if _FIRST_TAG <= code < _TAGS_END else _KEEP
+
+
+@inlined
+def _has_twins(code: int) -> bool:
+    """Whether it is of an alphabet in which honest words hold twins."""
+    return _FIRST_GREEK <= code < _ARMENIAN_END
+
+
+@inlined
+def _is_disguise(code: int, action: int) -> bool:
+    """Whether it is a styled letter, other than the likes of ℝ and the full-width ones that CJK text has."""
+    return is_letter(action) and code >= _LETTERLIKE_END and not _FIRST_FULL_WIDTH <= code < _FULL_WIDTH_END
+
+
+@inlined
+def _in_latin_word(text: Bytes, at: int, after_letter: bool) -> bool:
+    """Whether the twins at `at` touch a Latin letter, with no other letter of their own script next to them."""
+    for _ in range(_LONGEST_RUN):
+        if peek(text, at) < chars.NON_ASCII:
+            return after_letter or is_letter(peek(text, at))
+        code, size = _code_at(text, at)
+        if _action(code) < _TWIN and _action(code) != _DROP:
+            return after_letter and not _has_twins(code)
         at += size
     return False
 
 
-@helper
+@inlined
+def _is_plain(byte: int, lines: bool) -> bool:
+    return chars.SPACE <= byte < chars.NON_ASCII or (byte == chars.NEWLINE and not lines)
+
+
+@inlined
+def _copy_plain(text: Bytes, at: int, lines: bool, last: int, out: Bytes, size: int) -> tuple[int, int]:
+    """Copy a run of ASCII with single spaces. Nearly all text passes through here, with no branch on word ends."""
+    while _is_plain(peek(text, at), lines):
+        out[np.uint64(size)] = byte = max(peek(text, at), chars.SPACE)
+        size += (byte > chars.SPACE) | (last > chars.SPACE)
+        at, last = at + 1, byte
+    return at, size
+
+
+@inlined
 def _fold(text: Bytes, lines: bool, out: Bytes) -> tuple[int, int]:
     at = size = facts = 0
-    end, last, foreign = len(text), 10, False
-    while at < end:
-        byte = signed(text[np.uint64(at)])
-        if 32 <= byte < 128 or (byte == 10 and not lines):
-            # Nearly all text passes through here, with no branch on where words end.
-            while 32 <= byte < 128 or (byte == 10 and not lines):
-                out[np.uint64(size)] = byte = max(byte, 32)
-                size += (byte > 32) | (last > 32)
-                at, last = at + 1, byte
-                byte = signed(text[np.uint64(at)]) if at < end else 0
-            last, foreign = signed(out[size - 1]) if size else 10, False
+    last, after_own_script = chars.NEWLINE, False  # `last` is the last byte written
+    while at < len(text):
+        byte = peek(text, at)
+        if _is_plain(byte, lines):
+            at, size = _copy_plain(text, at, lines, last, out, size)
+            last, after_own_script = peek(out, size - 1) if size else chars.NEWLINE, False
             continue
-        if byte < 128:
+        if byte < chars.NON_ASCII:
             at += 1
         else:
-            code, width = _code_at(text, at, end)
-            byte = _TABLE[code] if code < len(_TABLE) else _DROP if 0xE0000 <= code < 0xE01F0 else 0
-            if byte >= _TWIN:
-                latin = not foreign and _in_latin_word(text, at, end, is_letter(last))
-                byte = byte - _TWIN if latin else 0
-                facts |= _LOOKALIKES if latin else 0
-            elif byte > 64 and not 0xFF00 <= code < 0xFFF0 and code > 0x2200:  # CJK text has full-width letters
+            code, width = _code_at(text, at)
+            action = _action(code)
+            if action >= _TWIN:
+                is_latin = not after_own_script and _in_latin_word(text, at, is_letter(last))
+                action = action - _TWIN if is_latin else _KEEP
+                facts |= _LOOKALIKES if is_latin else 0
+            elif _is_disguise(code, action):
                 facts |= _LOOKALIKES
-            joins_script = byte == _DROP and code in (0x200C, 0x200D, 0xFE0F) and last >= 128  # emoji, Persian, Indic
-            if byte == 0 or joins_script:
+            if action == _KEEP or (code in _JOINERS and last >= chars.NON_ASCII):
                 for i in range(width):
                     out[size + i] = text[at + i]
-                at, size, last, foreign = at + width, size + width, 128, 0x370 <= code < 0x590
+                at, size, last, after_own_script = at + width, size + width, chars.NON_ASCII, _has_twins(code)
                 continue
             at += width
-            if byte == _DROP:
-                if code != 0xAD and is_letter(last) and at < end and is_letter(text[at]):
+            if action == _DROP:
+                if code != _SOFT_HYPHEN and is_letter(last) and is_letter(peek(text, at)):
                     facts |= _INVISIBLE
                 continue
-        foreign = False
-        if byte > 32:
+            byte = action
+        after_own_script = False
+        if byte > chars.SPACE:
             out[size] = last = byte
             size += 1
-        elif byte == 10 and lines:
-            size -= last == 32
-            if last != 10:
-                out[size] = last = 10
+        elif byte == chars.NEWLINE and lines:
+            size -= last == chars.SPACE
+            if last != chars.NEWLINE:
+                out[size] = last = chars.NEWLINE
                 size += 1
-        elif last > 32 and byte != 0:
-            out[size] = last = 32
+        elif last > chars.SPACE and byte != chars.NUL:
+            out[size] = last = chars.SPACE
             size += 1
-    return size - (last == 32), facts
+    return size - (last == chars.SPACE), facts
 
 
 @kernel
@@ -130,7 +165,9 @@ def folded(text: bytes, lines: bool) -> tuple[bytes, int]:
 
 
 def clipped(text: bytes, first: int, last: int = 0) -> bytes:
-    """Folded text, cut to its `first` and `last` bytes if it is longer."""
+    """Folded text, cut to its `first` and `last` bytes, with a space between them, if it is longer."""
     if len(text) <= first + last:
         return text
-    return b" ".join(b" ".join((text[:first], text[len(text) - last :])).decode(errors="ignore").encode().split())
+    ends = text[:first], text[len(text) - last :]
+    whole_characters = [end.decode(errors="ignore").encode().strip() for end in ends]
+    return b" ".join(whole_characters).strip()

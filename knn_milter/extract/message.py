@@ -11,7 +11,15 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from knn_milter.extract.fields import IDENTITY_FIELDS, MAIN_FIELDS, Field, all_fields, first_value, is_verdict_header
+from knn_milter.extract.fields import (
+    IDENTITY_FIELDS,
+    MADE_UP_FIELDS,
+    MAIN_FIELDS,
+    Field,
+    all_fields,
+    first_value,
+    is_verdict_header,
+)
 from knn_milter.extract.parts import Part, Splitter
 
 __all__ = ["Collector", "Message", "is_verdict_header", "read_message"]
@@ -28,6 +36,7 @@ class Message:
     first: dict[bytes, bytes]  # the first value of each of MAIN_FIELDS
     parts: list[Part]
     body: bytes
+    short_body: bytes  # with only the start of each attachment. The id is made of it.
     _id: str = field(default="", compare=False)
 
     def header(self, name: bytes) -> bytes:
@@ -46,8 +55,13 @@ class Message:
     def id(self) -> str:
         if not self._id:
             identity = b"\n".join(self.values(IDENTITY_FIELDS)).translate(None, b' "')
-            self._id = hashlib.sha256(identity + self.body).hexdigest()[:32]
+            self._id = hashlib.sha256(identity + self.short_body).hexdigest()[:32]
         return self._id
+
+    @property
+    def lacked(self) -> str:
+        """The fields that delivery may make up. If an X-Spam-Lacked header names them, the copy keeps this id."""
+        return ", ".join([name.decode() for name in MADE_UP_FIELDS if name not in self.first])
 
     @property
     def raw(self) -> bytes:
@@ -123,8 +137,14 @@ class Collector:
         self._drain(last=True)
         splitter = self._splitter
         del self._splitter
-        body = b"".join(splitter.kept).rstrip(b"\n") + b"\n"
-        return Message(splitter.head, splitter.first, splitter.parts, body), splitter.reshaped
+        body = short_body = _joined(splitter.kept)
+        if splitter.starts:
+            short_body = _joined([splitter.starts.get(at, piece) for at, piece in enumerate(splitter.kept)])
+        return Message(splitter.head, splitter.first, splitter.parts, body, short_body), splitter.reshaped
+
+
+def _joined(pieces: list[bytes]) -> bytes:
+    return b"".join(pieces).rstrip(b"\n") + b"\n"
 
 
 def read_message(raw: bytes, subject_tags: Sequence[str] = ()) -> Message:

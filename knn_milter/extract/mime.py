@@ -1,160 +1,122 @@
 """From the parts of a message to what its reader sees."""
 
-import binascii
-import functools
-import re
 from collections.abc import Sequence
 
-import fast_mail_parser
-
+from knn_milter.extract.alternatives import SHOWN, unshown_branches
+from knn_milter.extract.attachments import INVITATION, MESSAGE, PAGE, PDF
 from knn_milter.extract.content import Content, Fact
-from knn_milter.extract.decoding import from_base64, from_uuencode, to_utf8
+from knn_milter.extract.enclosed import is_undivided, opened
 from knn_milter.extract.fold import clipped, folded
 from knn_milter.extract.head import read_head
-from knn_milter.extract.headers import parameter
-from knn_milter.extract.html import LINK_BYTES, read_html
 from knn_milter.extract.links import plain_links
 from knn_milter.extract.message import Message
 from knn_milter.extract.parts import KEPT_PARTS, Part
+from knn_milter.extract.reading import Reading
 from knn_milter.extract.sites import site_facts
-from knn_milter.extract.windows import CUT
+from knn_milter.extract.texts import read_pdf_part, read_text
+from knn_milter.extract.urls import final_links
 
 VISIBLE_BYTES = 64 << 10
-HIDDEN_BYTES = ALTERNATIVE_BYTES = 16 << 10
-ALTERNATIVES = 8
-NAME_CHARACTERS = 200
+DOCUMENT_TEXT_BYTES = HIDDEN_BYTES = ALTERNATIVE_BYTES = 16 << 10
+ALTERNATIVES = 8  # any more are joined to the last
+PDFS = 3
 
-_DAMAGED, _CLIPPED, _UNKNOWN_CHARSET, _BASE64_TEXT, _HTML, _HTML_ONLY, _EMPTY = (
-    Fact[name].value for name in ("DAMAGED", "CLIPPED", "UNKNOWN_CHARSET", "BASE64_TEXT", "HTML", "HTML_ONLY", "EMPTY")
+_DAMAGED, _CLIPPED, _HTML, _HTML_ONLY, _EMPTY = (
+    Fact[name].value for name in ("DAMAGED", "CLIPPED", "HTML", "HTML_ONLY", "EMPTY")
 )
-_TOKEN = re.compile(rb"[\w.:-]{1,40}")
 _ENCLOSED = (b"message/rfc822", b"message/global", b"text/rfc822-headers")
-_CUTS = 8  # a part holds two at most, unless mail imitates the mark
-_NAME_FIELD_BYTES = 4096
 
 
 def read_content(message: Message, authserv_ids: Sequence[str] = ()) -> Content:
-    parts = message.parts
-    texts: dict[int, bytes] = {}
-    links: list[bytes] = []
-    hidden: list[bytes] = []
-    others: list[bytes] = []
-    attachments, markup, alternatives = [], [], []
-    facts = _DAMAGED if len(parts) >= KEPT_PARTS else 0
-    has_plain = False
+    parts = opened(message.parts)
+    bodies: dict[int, Reading] = {}  # by the part's place
+    documents: list[Part] = []
+    attachments, markup = [], []
+    facts = _DAMAGED if len(message.parts) >= KEPT_PARTS else 0
+    has_plain, first_enclosed = False, -1
     for at, part in enumerate(parts):
-        kind, fields, parent = part.type, part.fields, part.parent
-        markup.append(kind)
-        if not part.is_text:
-            attachments.append(b"%b %b\n" % (kind, _file_name(part)))
+        markup.append(part.type)
+        if part.name or not part.is_text:
+            attachments.append(b"%b %b\n" % (part.type, part.name))
+        if first_enclosed < 0 and (part.type in _ENCLOSED or part.document is MESSAGE):
+            first_enclosed = at
+        if not part.is_text or part.document is INVITATION:
+            documents.append(part)
             continue
-        if kind.startswith(b"multipart/"):
-            if at + 1 < len(parts) and parts[at + 1].parent == at:
+        if part.type.startswith(b"multipart/"):
+            if not is_undivided(parts, at):
                 continue
-            facts |= _DAMAGED  # no boundary followed, so the preamble is all there is
-        charset, encoding = _codings(fields.get(b"content-type", b""), fields.get(b"content-transfer-encoding", b""))
-        markup += charset, encoding
-        if kind != b"text/html":
-            has_plain = True
-            if parent >= 0 and parts[parent].type == b"multipart/alternative":
-                alternatives.append((at, charset, encoding))
-                continue
-        texts[at], found = _read_text(part, charset, encoding, links, markup, hidden)
-        facts |= found
-    if alternatives:
-        shown = _holders_of_html(parts, texts)
-        for at, charset, encoding in alternatives:
-            if parts[at].parent not in shown:
-                texts[at], found = _read_text(parts[at], charset, encoding, links, markup, hidden)
-                facts |= found
-            elif len(others) < ALTERNATIVES:
-                others.append(clipped(_read_text(parts[at], charset, encoding, [], [], [])[0], ALTERNATIVE_BYTES))
-        texts = dict(sorted(texts.items()))
+            facts |= _DAMAGED
+        markup += part.charset, part.encoding
+        has_plain |= part.document is None
+        bodies[at] = read_text(part)
 
-    visible = [*filter(None, texts.values())]
-    if sum(map(len, visible)) + len(visible) > VISIBLE_BYTES:
-        visible, facts = _shared_out(visible), facts | _CLIPPED
-    text = b" ".join(visible)
-    enclosed_at = -1
-    if enclosed := [at for at, part in enumerate(parts) if part.type in _ENCLOSED]:
-        before = sum(1 for at in texts if at < enclosed[0] and texts[at])
-        enclosed_at = min(sum(len(each) + 1 for each in visible[:before]), len(text))
-    head, subject, in_head = read_head(message, authserv_ids)
-    all_links = folded(b"".join(links)[:LINK_BYTES] + b"\n", True)[0] if links else b""
-    facts |= in_head | site_facts(message, all_links)
-    facts |= (0 if text else _EMPTY) | (_HTML_ONLY if facts & _HTML and not has_plain else 0)
+    alternatives = _take_unshown(parts, bodies) if b"multipart/alternative" in markup else ()
+    texts = [reading.text for reading in bodies.values() if reading.text]
+    facts |= 0 if texts else _EMPTY
+    readings = [*bodies.values()]
+    if documents:
+        readings += _read_documents(documents)
+        # An invitation often comes both inline and as a file.
+        texts += dict.fromkeys(_ends(each.text, DOCUMENT_TEXT_BYTES) for each in readings[len(bodies) :] if each.text)
+    if sum(map(len, texts)) + len(texts) > VISIBLE_BYTES:
+        texts, facts = _shared_out(texts, VISIBLE_BYTES), facts | _CLIPPED
+    text, enclosed_at = b" ".join(texts), -1
+    if first_enclosed >= 0:
+        before = sum(at < first_enclosed for at, reading in bodies.items() if reading.text)
+        enclosed_at = min(sum(map(len, texts[:before])) + before, len(text))
+
+    links = hidden = b""
+    for reading in readings:
+        facts |= reading.facts
+        links += reading.links + plain_links(reading.unsearched) if reading.unsearched else reading.links
+        hidden += reading.hidden
+    markup += [reading.tags[:-1] for reading in bodies.values()]
+    links = folded(final_links(links), True)[0] if links else b""
+    hidden = _ends(folded(hidden, False)[0], HIDDEN_BYTES) if hidden else b""
     names = folded(b"".join(attachments), True)[0] if attachments else b""
-    unseen = clipped(folded(b" ".join(hidden), False)[0], HIDDEN_BYTES)
-    tags = b" ".join(filter(None, markup))
-    return Content(head, subject, text, all_links, names, tags, facts, enclosed_at, unseen, tuple(filter(None, others)))
+    head, subject, in_head = read_head(message, authserv_ids)
+    facts |= in_head | site_facts(message, links) | (_HTML_ONLY if facts & _HTML and not has_plain else 0)
+    all_markup = b" ".join(filter(None, markup))
+    return Content(head, subject, text, links, names, all_markup, facts, enclosed_at, hidden, alternatives)
 
 
-@functools.lru_cache(128)
-def _codings(content_type: bytes, encoding: bytes) -> tuple[bytes, bytes]:
-    """The charset and the transfer encoding. Most mail words these in one of a few ways."""
-    charset, transfer = _TOKEN.search(parameter(content_type, b"charset")), _TOKEN.search(encoding)
-    return charset[0].lower() if charset else b"", transfer[0].lower() if transfer else b""
+def _take_unshown(parts: list[Part], bodies: dict[int, Reading]) -> tuple[bytes, ...]:
+    """Remove the alternatives that are not shown from `bodies`, and return their texts."""
+    branches: dict[int, list[bytes]] = {}
+    for at, branch in enumerate(unshown_branches(parts, bodies)):
+        if branch != SHOWN and at in bodies and (text := bodies.pop(at).text):
+            branches.setdefault(branch, []).append(text)
+    groups = [*branches.values()]
+    if len(groups) > ALTERNATIVES:
+        groups[ALTERNATIVES - 1 :] = [[text for group in groups[ALTERNATIVES - 1 :] for text in group]]
+    return tuple([b" ".join(_shared_out(group, ALTERNATIVE_BYTES)) for group in groups])
 
 
-def _read_text(
-    part: Part, charset: bytes, encoding: bytes, links: list[bytes], markup: list[bytes], hidden: list[bytes]
-) -> tuple[bytes, int]:
-    """A part's text and the facts found. Adds to `links`, `markup` and `hidden`."""
-    # Each side of a cut is read alone, or a comment that ends in the gap would hide all that follows.
-    pieces = part.body.split(CUT, _CUTS) if CUT[-1] in part.body else [part.body]
-    facts = _CLIPPED if len(pieces) > 1 else 0
-    for at, data in enumerate(pieces):
-        if encoding == b"quoted-printable":
-            data = binascii.a2b_qp(data)
-        elif encoding == b"base64":
-            data, whole = from_base64(data)
-            facts |= _BASE64_TEXT if whole else _BASE64_TEXT | _DAMAGED
-        elif encoding in (b"x-uuencode", b"uuencode", b"x-uue"):
-            data = from_uuencode(data)
-        text, known = to_utf8(data, charset)
-        facts |= 0 if known else _UNKNOWN_CHARSET
-        if part.type == b"text/html":
-            text, unseen, targets, tags, found = read_html(text)
-            hidden.append(unseen)
-            links.append(targets)
-            markup.append(tags.rstrip())
-            facts |= _HTML | found
-        else:
-            links.append(plain_links(text))
-        pieces[at] = text
-    text, found = folded(b" ".join(pieces), False)
-    return text, facts | found
+def _read_documents(parts: list[Part]) -> list[Reading]:
+    readings, pdfs_left = [], PDFS
+    for part in parts:
+        if part.document is PDF and pdfs_left:
+            readings.append(read_pdf_part(part))
+            pdfs_left = 0 if readings[-1].facts & _DAMAGED else pdfs_left - 1  # a message gets to stall it once
+        elif part.document is PAGE or part.document is INVITATION:
+            readings.append(read_text(part))
+    return readings
 
 
-def _holders_of_html(parts: list[Part], texts: dict[int, bytes]) -> set[int]:
-    """The multiparts whose reader is shown HTML rather than a plain alternative."""
-    holders = set()
-    for at in texts:
-        if parts[at].type == b"text/html" and parts[at].body.strip():
-            while (at := parts[at].parent) >= 0 and at not in holders:
-                holders.add(at)
-    return holders
+def _ends(text: bytes, size: int) -> bytes:
+    """Its start and its end, in at most `size` bytes."""
+    return text if len(text) <= size else clipped(text, size - size // 4 - 1, size // 4)
 
 
-def _shared_out(texts: list[bytes]) -> list[bytes]:
-    """Short parts stay whole and long ones share the rest equally, so that no part can crowd out another."""
-    left = VISIBLE_BYTES - 2 * len(texts)
+def _shared_out(texts: list[bytes], room: int) -> list[bytes]:
+    """Short texts stay whole and long ones share the rest equally, so that no part can crowd out another."""
+    if len(texts) == 1:
+        return [_ends(texts[0], room)]
+    room -= len(texts)
     for done, size in enumerate(sorted(map(len, texts))):
-        share = left // (len(texts) - done)
+        share = room // (len(texts) - done)
         if size > share:
             break
-        left -= size
-    return [clipped(text, share - share // 4, share // 4) for text in texts]
-
-
-def _file_name(part: Part) -> bytes:
-    head = b"".join(
-        b"%b: %b\n" % (name, to_utf8(part.fields[name][:_NAME_FIELD_BYTES])[0])
-        for name in (b"content-type", b"content-disposition")
-        if name in part.fields
-    )
-    try:
-        name = fast_mail_parser.parse_email_tree(head + b"\n", mode="metadata").filename
-    except fast_mail_parser.ParseError:
-        return b""
-    return name[-NAME_CHARACTERS:].encode().replace(b"\n", b" ")
+        room -= size
+    return [_ends(text, share) for text in texts]

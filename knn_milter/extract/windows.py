@@ -5,12 +5,18 @@ import re
 from knn_milter.extract.fields import CLIP_MARK, VALUE
 
 CUT = b"\n \x1f"  # marks where bytes of a body were left out
-LINE_BYTES = 256  # enough of a line to tell a field's name or a boundary
+LINE_BYTES = 256  # enough of a line to tell a boundary
 RESCUED_BYTES = 2048
 
 _LAST_FIELD = re.compile(rb"(?s).*(?=\n[^ \t])")
 _USUAL_BYTES = 4096
 _SLACK = 16  # for the marks and a last line end
+_CUTS = 8  # a body holds two at most, unless mail imitates the mark
+
+
+def uncut(body: bytes) -> list[bytes]:
+    """The stretches of a body that were kept."""
+    return body.split(CUT, _CUTS) if CUT[-1] in body else [body]
 
 
 class BodyWindow:
@@ -49,6 +55,13 @@ class BodyWindow:
             return self._data
         middle = [_from_line(_to_line(self._middle))] if self._found else []
         return CUT.join([_to_line(self._data[: self._first]), *middle, _from_line(self._data[self._first :])])
+
+
+def recut(stretches: list[bytes]) -> bytes:
+    """A body made of decoded stretches, with its cuts marked and at line ends."""
+    last = len(stretches) - 1
+    whole_lines = [_from_line(stretch) if at else stretch for at, stretch in enumerate(stretches)]
+    return CUT.join([_to_line(stretch) if at < last else stretch for at, stretch in enumerate(whole_lines)])
 
 
 def _to_line(data: bytes) -> bytes:

@@ -1,11 +1,16 @@
 """Damaged mail, and what must hold for any mail. The property tests and benchmarks/fuzz.py share these."""
 
+import base64
+import random
+
 from knn_milter.extract.fold import folded
 from knn_milter.extract.head import VALUE_BYTES
-from knn_milter.extract.html import LINK_BYTES
 from knn_milter.extract.message import Collector, read_message
-from knn_milter.extract.mime import VISIBLE_BYTES, read_content
+from knn_milter.extract.mime import ALTERNATIVE_BYTES, ALTERNATIVES, HIDDEN_BYTES, VISIBLE_BYTES, read_content
+from knn_milter.extract.urls import LINK_BYTES
 from tests.extract.mail import HEAD, multipart, part
+from tests.extract.pages import random_page
+from tests.extract.pdfs import pdf
 from tests.samples import samples
 
 _PIECES = (
@@ -19,6 +24,11 @@ _PIECES = (
     "; charset=iso-2022-jp|=?utf-8?b?|=?x?q?=0A=00=FF|?=|QUJD|=3C|<|>|</|<!--|-->|--!>|<?|<p>|</p>|<td>|"
     "<a href=|<a href='http://a.example'>www.b.example|</a>|<img src=|<style>|</style>|<title>|<div hidden>|<table>|"
     " style='font-size:|display:none;|color:#fff|.5em|<font size=|&|&#|&#x|&#10;|&#0;|&#128512;|&amp|&Afr;|&NewLine;|"
+    "<table><tr>|</b>|<b>|<svg>|</svg>|<![CDATA[|<template>|<select>|<details>|<base href=|<meta charset=koi8-r>|"
+    "<body link=|<form>|</form>|<li>|<plaintext>| class=a| bgcolor=|.a|{|}|(|)|[|]|/*|*/|\\|\\0|!important|@media |"
+    "@supports (|:not(|:nth-child(|~|,|--a:|var(--a)|calc(1e99|background:|font:|transform:matrix(|clip:rect(|rgb(|"
+    "\n--x: y|\nContent-Type: message/global\n\n|\nContent-Type: text/calendar|\nSUMMARY:|\nX-Spam-Lacked: date|"
+    "; name=a.html|; name=a.eml|; name=a.pdf|\nReply-To: |@|www.|//|%2e|xn--|0x7f.1|\u00df|"
     "http://|\u200b|\u200d|\u00ad|\u00a0|\u0430|\u0436|\U0001d400|\U000e0041|\u4e2d|\U0001f600"
 )
 PIECES = [*(piece.encode() for piece in _PIECES.split("|")), b"\xff", b"\xc3", b"\xe2\x80", b"\xf0\x9f", b"\x80"]
@@ -28,7 +38,15 @@ DELIVERED = b"Return-Path: <a@example.com>\nX-Spam-Status: No,\n\tscore=0\nRecei
 def seeds():
     inner = multipart(part(b"one"), part(b"<p>two</p>", b"text/html"), kind=b"alternative", boundary=b"in")
     nested = multipart(inner, part(HEAD + b"\nthree", b"message/rfc822"), part(b"QUJD", b"image/png; name=a.png"))
-    return [b"", HEAD + part(b"<p>a</p>", b"text/html"), HEAD + nested] * 8 + samples(True, 16) + samples(False, 16)
+    documents = multipart(
+        part(b"BEGIN:VEVENT\nSUMMARY:one\\n\n two\nDESCRIPTION:<a href=//a.example>three</a>", b"text/calendar"),
+        part(b"<svg><a href='a.example/b'><text>four</text></a></svg>", b"image/svg+xml"),
+        part(base64.encodebytes(HEAD + inner), b"message/rfc822", b"base64"),
+    )
+    pages = [HEAD + part(random_page(random.Random(seed)).encode(), b"text/html") for seed in range(30)]
+    small = [b"", HEAD + part(b"<p>a</p>", b"text/html"), HEAD + nested, HEAD + documents] * 8
+    with_pdf = HEAD + multipart(part(pdf(b"five", b"http://a.example/"), b"application/pdf"))
+    return [*small, *pages, with_pdf, *samples(True, 16), *samples(False, 16)]
 
 
 def mutated(raw, rng, repeats=(1, 1, 1, 1, 1, 2, 5, 300)):
@@ -73,7 +91,11 @@ def check(raw, rng):
 
     assert len(content.text) <= VISIBLE_BYTES and len(content.links) <= LINK_BYTES + 1, "bounds"
     assert len(content.subject) <= VALUE_BYTES and message.arrival() >= 0, "bounds"
-    for name, value in zip(content._fields[:6], content, strict=False):
+    assert len(content.hidden) <= HIDDEN_BYTES and -1 <= content.enclosed_at <= len(content.text), "bounds"
+    assert len(content.alternatives) <= ALTERNATIVES, "bounds"
+    assert all(0 < len(text) <= ALTERNATIVE_BYTES for text in content.alternatives), "bounds"
+    texts = [(name, value) for name, value in content._asdict().items() if isinstance(value, bytes)]
+    for name, value in texts + [("alternatives", text) for text in content.alternatives]:
         text = value.decode()
         assert "  " not in text and min(text.replace("\n", "") or " ") >= " ", f"white space in {name}"
         assert name in ("head", "links", "attachments") or "\n" not in text, f"lines in {name}"

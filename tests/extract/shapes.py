@@ -3,6 +3,7 @@
 import base64
 
 from tests.extract.mail import HEAD, multipart, part
+from tests.extract.pdfs import endless_pdf, pdf
 
 NEEDLE = b"claim the hidden prize"
 TEXT = part(base64.encodebytes(b"<p>%b</p>" % NEEDLE), b"text/html", b"base64")
@@ -32,6 +33,20 @@ def markup(unit):
 
 def header(name, unit):
     return lambda size: name + fill(unit, size) + b"\n" + TEXT
+
+
+def styled(rule, unit):
+    return lambda size: page(
+        b"<style>%b</style>%b<p>%b" % (fill(rule, min(size // 2, 99_000)), fill(unit, size // 2), NEEDLE)
+    )
+
+
+def attached(body, kind):
+    return part(base64.encodebytes(body), kind, b"base64", b"Content-Disposition: attachment\n")
+
+
+def enclosing(levels, inner):
+    return enclosing(levels - 1, attached(inner, b"message/rfc822")) if levels else inner
 
 
 def many(each):
@@ -80,6 +95,36 @@ _SHAPES = {
     "unclosed comments": markup(b"<!-- >"),
     "unclosed styles": markup(b"<style>"),
     "entities": markup(b"&#00000000000000&nbsp"),
+    "reopened formatting": lambda size: page(
+        b"<p>" + b"".join(b"<b a=%d>" % n for n in range(99)) + fill(b"<p> ", size) + NEEDLE
+    ),
+    "misnested formatting": markup(b"<b><i><u><div></b></i></u>"),
+    "text in tables": markup(b"<table><b> <tr><a><form></form>"),
+    "many attributes": lambda size: page(b"<p>" + NEEDLE + b"<b" + fill(b" a", size) + b">"),
+    "many bodies": markup(b"<body a b c d>"),
+    "many small pages": many(page(b"<style>* * *~*{top:0}</style>" + b"<b a=1><i><p><u>" * 500)),
+    "descendant rules": styled(b"a div div>div div{color:red}", b"<div>"),
+    "sibling rules": styled(b"a~i~i~i:nth-last-child(2n){color:red}", b"<i></i>"),
+    "attribute rules": styled(b'[a*="aaaaaaaab"]{color:red}', b"<i a=" + b"a" * 999 + b"></i>"),
+    "many classes": styled(b".a.b{all:unset}", b"<i class='" + b"a " * 500 + b"b'></i>"),
+    "variables": styled(b"*{--a:var(--a)var(--a);top:var(--a)}", b"<i></i>"),
+    "nested brackets": styled(b"@media all{a:not(:is([", b" "),
+    "long styles": markup(b"<i style='" + b"margin:calc(1px) 0;background:((;" * 50 + b"'></i>"),
+    "odd links": markup(b"<a href=//%C3%A9.0x7f>&shy;</a><base href=//a>"),
+    "names that look like links": lambda size: part(fill(b"a.b/ www.c.d ", size) + NEEDLE),
+    "fields like boundaries": lambda size: multipart(fill(b"--edge:\n", size), TEXT),
+    "junk in a part's head": lambda size: multipart(fill(b"a\n" * 3 + b"Content-Type: a/b\n", size), TEXT),
+    "two types everywhere": many(b"Content-Type: a/b\n" + multipart(*[page(b"")] * 99, boundary=b"in")),
+    "brackets in From": lambda size: b"Reply-To: " + fill(b'a@(.\\"', size) + b"\n" + TEXT,
+    "encoded messages": lambda size: multipart(enclosing(3, multipart(TEXT, blob(size // 3))), boundary=b"out"),
+    "endless encoded messages": lambda size: multipart(fill(b"Content-Type: message/global\n\n", size), TEXT),
+    "long invitation": lambda size: part(
+        b"BEGIN:VEVENT\nSUMMARY:%b\n%b" % (NEEDLE, fill(b'COMMENT;a="":<br>=\n', size)), b"text/calendar"
+    ),
+    "many invitations": many(part(b"BEGIN:VEVENT\n" + b"SUMMARY:<br>\n" * 600, b"text/calendar")),
+    "attached page": lambda size: multipart(attached(fill(b"<div>", size // 2) + NEEDLE, b"text/html")),
+    "PDF before padding": lambda size: multipart(attached(pdf(NEEDLE), b"application/pdf"), blob(size)),
+    "endless PDFs": many(attached(endless_pdf(b"first page"), b"application/pdf")),
 }
 NAMES = list(_SHAPES)
 

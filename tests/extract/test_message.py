@@ -5,8 +5,10 @@ import time
 
 import pytest
 
-from knn_milter.extract.addresses import address, parameter
+from knn_milter.extract.addresses import address, addresses
 from knn_milter.extract.content import Fact
+from knn_milter.extract.domains import site
+from knn_milter.extract.headers import parameter
 from knn_milter.extract.message import Collector, is_verdict_header, read_message
 from knn_milter.extract.mime import read_content
 from tests.extract.mail import HEAD, multipart, part, read
@@ -28,7 +30,18 @@ def test_damaged_mail_keeps_every_promise(seed):
 
 @pytest.mark.parametrize(
     "raw",
-    [b"", b"\n", b"From ", b"\n\nFrom here on", b"Status: R\n\nFrom here\n", b" folded\n", b"Subject:", b"\xff:\n\n\0"],
+    [
+        b"",
+        b"\n",
+        b"From ",
+        b"\n\nFrom here on",
+        b"Status: R\n\nFrom here\n",
+        b" folded\n",
+        b"Subject:",
+        b"\xff:\n\n\0",
+        multipart(b"junk\nContent-T"),
+        pytest.param(multipart(b"junk\nmore\nContent-Type: a/b\n" * 999 + part(b"a")), id="a clipped head"),
+    ],
 )
 def test_scraps_and_the_fuzzers_finds(raw):
     check(raw, random.Random(0))
@@ -66,6 +79,14 @@ def test_a_delivered_and_tagged_copy_is_its_original(subject, tag):
     tagged = b"Subject: %b %b" % (tag.encode(), subject[8:].lstrip() or b"\n")
     original = b"From: a@example.com\n%bTo: b@example.com\n\nText\n"
     assert seen(DELIVERED + b"Delivered-To: b\n" + original % tagged, tag) == seen(original % subject)
+
+
+@pytest.mark.parametrize("own", [b"", b"Date: today\n", b"Message-ID: <own@example.com>\n"])
+def test_fields_that_delivery_made_up_are_left_out_if_the_milter_named_them(own):
+    original = own + HEAD + b"\nText"
+    made_up = [line for line in (b"Date: now\n", b"Message-Id: <made@mx.example>\n") if line[:4] != own[:4]]
+    mark = f"X-Spam-Lacked: {read_message(original).lacked}\n".encode()
+    assert seen(DELIVERED + b"".join(made_up) + own + HEAD + mark + b"\nText") == seen(original)
 
 
 def test_verdicts_that_arrive_with_the_mail_are_left_out():
@@ -130,6 +151,47 @@ def test_address(value, expected):
 
 
 @pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        (b'Win <"a"@x.example>', "a@x.example"),
+        (b'"a@b, \\"c"@x.example', '"a@b, "c"@x.example'),
+        (b"a (one (two <b@y.example>) \\) three) @ (four) x.example", "a@x.example"),
+        (b'a . "b" @ x . example', "a.b@x.example"),
+        (b"Team: a@x.example, B <b@y.example>;, c@z.example", "a@x.example|b@y.example|c@z.example"),
+        (b"Nobody:;", ""),
+        (b"<@relay.example,@other.example:a@x.example>", "a@x.example"),
+        (b"a@[192.0.2.1]", "a@[192.0.2.1]"),
+        (b'"Never closed <a@x.example>', "a@x.example"),
+        (b"(never closed <a@x.example", "a@x.example"),
+        (b"a@x.example <>", "a@x.example"),
+        (b"<@x.example>", '""@x.example'),
+        (b"(" * 9000 + b")" * 9000 + b":" * 9000 + b"a@x.example", "a@x.example"),
+    ],
+    ids=lambda value: value[-40:],
+)
+def test_addresses(value, expected):
+    assert b"|".join(addresses(value)).decode() == expected
+
+
+@pytest.mark.parametrize(
+    ("host", "expected"),
+    [
+        ("Track.ABC.de.", "abc.de"),
+        ("a.b.co.uk", "b.co.uk"),
+        ("a.b.github.io", "b.github.io"),
+        ("eu.org", "eu.org"),
+        ("www.straße.example", "xn--strae-oqa.example"),
+        ("a.b.公司.cn", "b.xn--55qx5d.cn"),
+        ("a.b.xn--55qx5d.cn", "b.xn--55qx5d.cn"),
+        ("192.0.2.7", "192.0.2.7"),
+        ("", ""),
+    ],
+)
+def test_site(host, expected):
+    assert site(host.encode()) == expected.encode()
+
+
+@pytest.mark.parametrize(
     "rest",
     [
         b"; boundary=a=b",
@@ -145,5 +207,8 @@ def test_parameter(rest):
 
 
 def test_storing_mail_needs_no_numpy():
-    code = "import sys, knn_milter.extract.message as m; m.read_message(b'a').raw; sys.exit('numpy' in sys.modules)"
+    code = (
+        "import sys, knn_milter.extract.message as m; m.read_message(b'Content-Type: a/b; name=a.pdf\\n\\na').id;"
+        "sys.exit(bool({'numpy', 'pypdfium2_raw', 'publicsuffixlist', 'idna'} & set(sys.modules)))"
+    )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -1,6 +1,7 @@
 import pytest
 
 from knn_milter.extract.content import Fact
+from knn_milter.extract.mime import HIDDEN_BYTES
 from tests.extract.mail import html, part, read
 
 
@@ -11,10 +12,20 @@ from tests.extract.mail import html, part, read
         ("<title>x</title><style>p{}</style>a<script>'<p>x'</script>b<!-- x > x -->c<?x?><!doctype x>", "abc"),
         ("a<!-->b<!-- x --!>c", "abc"),
         ("1 < 2 <a title='>'>yes</a>", "1 < 2 yes"),
-        ("&lt;&#97;&#x62&eacute &period;&#146;&#0;&bogus; &", "<abé .'&#0;&bogus; &"),
+        ("&lt;&#97;&#x62&eacute &period;&#146;&#0;&bogus; &", "<abé .'\ufffd&bogus; &"),
         ("<style>never closed", "never closed"),
         ("<!-- x> never closed", "never closed"),
         ('<a href="x>never closed', "never closed"),
+        ("&oacuten &notit; &amp", "ón ¬it; &"),
+        ("<table><tr><td>cell</td></tr>before</table>", "before cell"),
+        ("<b hidden><p>x</b>prize", "prize"),
+        ("<select><option>one<option selected>two<option>three</select>", "two"),
+        ("<textarea><b>&lt;</textarea>", "<b><"),
+        ("pri<span style='font-size:0'> </span>z<b style='display:inline-block'>e</b>", "prize"),
+        ("one<span style='display:block'>two</span>th<div style='display:inline'>ree</div>", "one two three"),
+        ("one<font color=white>&nbsp;</font>two", "one two"),
+        ("<div style='text-indent:-9999px'>x<br>prize</div>", "prize"),
+        ("<div style='line-height:0;overflow:hidden'>x</div>prize", "prize"),
         ("<style:x>shown</style:x><style></style>", "shown"),
     ],
 )
@@ -34,13 +45,30 @@ def test_markup(page, text):
         "style='font-size:.05em'",
         "style='color:transparent'",
         "style='color:#FFF'",
-        "style='max-height:0px;overflow:hidden'",
+        "style='display:inline-block;max-height:0px;overflow:hidden'",
     ],
 )
 def test_hidden_text_is_left_out(attributes):
     content = html(f"pri<span {attributes}>7<span>{'innocent words ' * 50}</span>x</span>ze")
     assert content.text == b"prize"
-    assert content.facts & Fact.HIDDEN_TEXT
+    assert content.hidden.startswith(b"7innocent words") and content.facts & Fact.HIDDEN_TEXT
+
+
+@pytest.mark.parametrize("opening", ["<style>", "<title>", "<!-- >", "<a href='x>", "<template>"])
+def test_what_follows_something_that_never_ends_is_hidden(opening):
+    content = html(f"prize{opening}innocent <b>words</b>")
+    assert (content.text, content.hidden) == (b"prize", b"innocent words")
+
+
+def test_hidden_text_is_bounded_and_holds_no_code():
+    content = html(f"<title>a</title><style>b{{}}</style><script>c</script><p hidden>{'word ' * 9000}end</p>")
+    assert content.hidden.startswith(b"word") and content.hidden.endswith(b"end")
+    assert len(content.hidden) <= HIDDEN_BYTES
+
+
+def test_more_rules_than_fit_leave_a_mark_and_the_text():
+    content = html(f"<style>{'.a{color:red}' * 9000}</style>prize<p hidden>x")
+    assert content.text == b"prize" and content.facts & Fact.CLIPPED
 
 
 @pytest.mark.parametrize(
@@ -55,14 +83,20 @@ def test_hidden_text_is_left_out(attributes):
         "<div style='font-size:0'>x<div style='font-size:14px'>prize</div>x</div>",
         "<div style='font-size:0'><font size=3>prize",
         "<div style='visibility:hidden'>x<b style='visibility:visible'>prize",
-        "<style></style><div style='font-size:0'><b class=large>prize",
+        "<div style='font-size:0'><b class=large>prize</b></div><style>.large{font-size:2rem}</style>",
+        "<span style='max-height:0;overflow:hidden'>prize",
+        "<div style='height:0;overflow:hidden;padding-bottom:2em'>prize",
+        "<div style='display:block!important;display:none'>prize",
+        "<body bgcolor=black link=white><a href=x>prize",
+        "<table background=a.png><td><font color=white>prize",
+        "<div \x01hidden>prize",
         "<div style='display:none;display:block'>prize",
         "<div style='' style='display:none'>prize",
         "<div style='xdisplay:none;mso-opacity:0;background-color:transparent' data_hidden aria-hidden=true>prize",
         "<div style='font-size:1.2em;max-height:0'>prize",
         "<div style='font-size:1cm'>prize",
-        "<td bgcolor=navy><font color=white>prize",
-        "<style></style><font color=white>prize",
+        "<table><td bgcolor=navy><font color=white>prize",
+        "<style>body{background:#000}</style><font color=white>prize",
         "<b>" * 1000 + "<i hidden>x</i>prize",
     ],
     ids=lambda page: page[-60:],
@@ -83,12 +117,13 @@ def test_links_and_tags():
     content = html(
         f"<a href=' http://a.example/?x&amp;y&copy=1&#10;z '>{' ' * 300}<b>Go</b> on</a><img src=cid:1><o:p>"
     )
-    assert content.links == b"http://a.example/?x&y&copy=1+z Go on\ncid:1\n"
+    assert content.links == b"http://a.example/?x&y&copy=1z Go on\ncid:1\n"
     assert content.markup == b"text/html utf-8 a b img o"
 
 
 def test_a_links_text_is_cut_between_characters():
-    assert html(f"<a href=x>a{'中' * 99}</a><a href=y>b</a>").links.decode() == f"x a{'中' * 66}\ny b\n"
+    links = html(f"<a href=tel:1>a{'中' * 99}</a><a href=tel:2>b</a>").links
+    assert links.decode() == f"tel:1 a{'中' * 66}\ntel:2 b\n"
 
 
 @pytest.mark.parametrize(
@@ -112,6 +147,7 @@ def test_facts(page, fact):
         ("pay\u200bpal ac\u2060c\ufe00ount", Fact.INVISIBLE_CHARACTERS),
         ("pa\U000e0041ypal account", Fact.INVISIBLE_CHARACTERS),
         ("\u0440\u0430yp\u0430l acc\u03bfunt", Fact.LOOKALIKES),
+        ("\u2ca3aypal a\u1d04co\u1d1cnt", Fact.LOOKALIKES),
         ("\U0001d429\U0001d41aypal account", Fact.LOOKALIKES),
         ("pay\u00adpal\u00a0 account", 0),
     ],
@@ -126,6 +162,9 @@ def test_disguised_words_are_read_plainly(written, fact):
     [
         "family 👨\u200d👩\u200d👧 and ❤\ufe0f\u200d🔥",
         "Příliš žluťoučký kůň úpěl ďábelské ódy",
+        "Işık kırmızı yandı",
+        "þetta er Eʋegbe",
+        "הקובץ וWindows",
         "Árvíztűrő tükörfúrógép",
         "会議はZoomで行います。请看PDF文件",
         "Мама и сосед смотрят Windows-версию",

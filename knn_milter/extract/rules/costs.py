@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from knn_milter.extract.content import Content
 from knn_milter.extract.rules.rule import Rule, with_operands
 from knn_milter.extract.rules.scanner import Scanner, scanners
-from knn_milter.extract.rules.sections import lay_out
+from knn_milter.extract.rules.sections import lay_out, named_headers
 
 _SAMPLE = 256
 _ROUNDS = 7
@@ -15,7 +15,8 @@ _ROUNDS = 7
 def rule_costs(rules: Sequence[Rule], contents: Sequence[Content]) -> dict[str, float]:
     """CPU seconds a message. A meta rule is timed with its operands; a fact is found anyway and costs nothing."""
     count = min(len(contents), _SAMPLE)
-    buffers = [lay_out(contents[place * len(contents) // count]) for place in range(count)]
+    headers = named_headers(pattern for rule in rules for pattern in rule.patterns)
+    buffers = [lay_out(contents[place * len(contents) // count], headers) for place in range(count)]
     groups = {
         rule.name: patterns
         for rule in rules

@@ -9,7 +9,7 @@ from knn_milter.extract.content import Content
 from knn_milter.extract.rules.expression import evaluate
 from knn_milter.extract.rules.rule import NO_RULES_FIRED, Rule, with_operands
 from knn_milter.extract.rules.scanner import scanners
-from knn_milter.extract.rules.sections import lay_out
+from knn_milter.extract.rules.sections import lay_out, named_headers
 
 _REMEMBERED = 4096  # combinations of hits; most mail repeats an earlier one
 
@@ -28,6 +28,7 @@ class RuleSet:
         scanned = [rule for rule in running if rule.patterns]
         self._scanned = [rule.name for rule in scanned]
         patterns = [(number, pattern) for number, rule in enumerate(scanned) for pattern in rule.patterns]
+        self._headers = named_headers(pattern for _, pattern in patterns)
         try:
             self._scan = scanners([patterns])[0].scan if patterns else None
         except ValueError as error:
@@ -43,7 +44,7 @@ class RuleSet:
             hits |= 1 << number
 
         if self._scan:
-            self._scan(lay_out(content), report)
+            self._scan(lay_out(content, self._headers), report)
         key = hits, int(content.facts) & self._fact_mask
         names = self._conclusions.get(key)
         if names is None:

@@ -7,16 +7,22 @@ line, a tag, so mail cannot forge one. A pattern is tied to its tag, and none of
 import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from knn_milter.extract.bytewise import append, as_bytes, skip_to
+from knn_milter.extract import chars
+from knn_milter.extract.bytewise import append, as_bytes, byte_set, skip_to
 from knn_milter.extract.content import Content
+from knn_milter.extract.kernels import NONE
+from knn_milter.extract.keys import Table, look_up, read_name, table
 from knn_milter.knn.jit import kernel
 
 BODY, LINK, ATTACHMENT = r"\A", r"\n\x02", r"\n\x03"
 
+_HEADER_TAG = 1
+_HEADER_NAME = re.compile(r"\\n\\x01([^: ]+): ")
+_ENDS_NAME = byte_set(b":")
 _TOKEN = re.compile(r"\[\^?\]?(?:\\.|\[:\w+:\]|[^\]\\])*\]|\\x[0-9a-fA-F]{2}|\\.|\(\?-?i[:)]|\(\?:|\([?*].?|.", re.S)
 _WIDE = re.compile(r"\\\\|\\?([^\x00-\x7f])")
 _CASE_SWITCHES = ("(?i)", "(?-i)")
@@ -25,24 +31,32 @@ _REWRITTEN = {r"\A": "^", r"\Z": "$", r"\z": "$", r"\s": r"[^\S\n]", r"\W": r"[^
 _NEVER = r"(?:\n\n)"  # a tag follows every line end but the last
 
 
-def lay_out(content: Content) -> bytes:
-    """The buffer that patterns scan."""
-    return _laid_out(content.text, content.head, content.links, content.attachments)
+def named_headers(patterns: Iterable[str]) -> Table:
+    """The headers that confined patterns look at."""
+    names = {re.sub(r"\\(.)", r"\1", name).lower() for pattern in patterns for name in _HEADER_NAME.findall(pattern)}
+    return table(dict.fromkeys(names, 0))
+
+
+def lay_out(content: Content, headers: Table) -> bytes:
+    """The buffer that patterns scan. Most of a head is signatures and the like, which no rule names."""
+    return _laid_out(content.text, content.head, content.links, content.attachments, headers)
 
 
 @kernel
-def _laid_out(text: bytes, head: bytes, links: bytes, attachments: bytes) -> bytes:
+def _laid_out(text: bytes, head: bytes, links: bytes, attachments: bytes, headers: Table) -> bytes:
     out = np.empty(len(text) + 2 * (len(head) + len(links) + len(attachments)) + 4, np.uint8)
     size = len(text)
     for place in range(size):
-        out[place] = 32 if text[place] == 10 else text[place]
-    for tag, lines in enumerate((head, links, attachments), 1):
+        out[place] = chars.SPACE if text[place] == chars.NEWLINE else text[place]
+    for tag, lines in enumerate((head, links, attachments), _HEADER_TAG):
         at = 0
         while at < len(lines):
-            end = skip_to(lines, at, len(lines), 10)
-            out[size], out[size + 1] = 10, tag
-            size, at = append(lines, at, end, out, size + 2), end + 1
-    out[size] = 10
+            end = skip_to(lines, at, len(lines), chars.NEWLINE)
+            if tag != _HEADER_TAG or look_up(headers, read_name(lines, at, end, _ENDS_NAME)[0]) != NONE:
+                out[size], out[size + 1] = chars.NEWLINE, tag
+                size = append(lines, at, end, out, size + 2)
+            at = end + 1
+    out[size] = chars.NEWLINE
     return as_bytes(out[: size + 1])
 
 
@@ -161,9 +175,10 @@ def _confined_class(token: str, wide: bool) -> str:
     alphabet = "".join(map(chr, range(sys.maxunicode + 1 if wide else 256)))
     spans = [match.span() for match in listed.finditer(alphabet)]
     if negated:
-        spans.append((10, 11))
+        spans.append((chars.NEWLINE, chars.NEWLINE + 1))
     else:
-        spans = [part for low, high in spans for part in ((low, min(high, 10)), (max(low, 11), high))]
+        below = [(low, min(high, chars.NEWLINE)) for low, high in spans]
+        spans = below + [(max(low, chars.NEWLINE + 1), high) for low, high in spans]
     ranges = "".join(rf"\x{{{low:x}}}-\x{{{high - 1:x}}}" for low, high in spans if low < high)
     if not ranges:
         raise ValueError(f"{token} holds only a line end, but a pattern sees one line")

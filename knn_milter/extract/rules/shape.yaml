@@ -1,19 +1,19 @@
 # Built-in rules on how a message is put together.
 
 MIME_DAMAGED:
-  description: A missing boundary, a broken encoding, or too many parts.
+  description: A missing boundary, a broken encoding, too many parts, or a PDF that crashes or stalls its reader.
   fact: DAMAGED
 MIME_CLIPPED:
-  description: Headers or text beyond the limits.
+  description: Headers, text or styles beyond the limits.
   fact: CLIPPED
 CHARSET_UNKNOWN:
-  description: The text names a charset that does not exist.
+  description: The text names a charset that does not exist, or that it is plainly not in.
   fact: UNKNOWN_CHARSET
 TEXT_IN_BASE64:
   description: The text is in base64.
   fact: BASE64_TEXT
 TEXT_EMPTY:
-  description: There is no visible text.
+  description: There is no visible text outside attachments.
   fact: EMPTY
 TEXT_INVISIBLE_MARKS:
   description: Invisible characters split Latin words.

@@ -1,0 +1,13 @@
+"""Names for the ASCII bytes that readers look for. Indexing `bytes` gives numbers, and so does Numba."""
+
+NUL, TAB, NEWLINE, SPACE = b"\0\t\n "
+EXCLAMATION, QUOTE, HASH, DOLLAR, PERCENT, AMPERSAND, APOSTROPHE = b"!\"#$%&'"
+STAR, PLUS, COMMA, HYPHEN, DOT, SLASH, COLON, SEMICOLON = b"*+,-./:;"
+LESS_THAN, EQUALS, GREATER_THAN, QUESTION, AT = b"<=>?@"
+BACKSLASH, CARET, BAR, TILDE = b"\\^|~"
+OPEN_PARENTHESIS, CLOSE_PARENTHESIS, OPEN_BRACKET, CLOSE_BRACKET, OPEN_BRACE, CLOSE_BRACE = b"()[]{}"
+ZERO, ONE, NINE, CAPITAL_A, CAPITAL_Z = b"019AZ"
+SMALL_A, SMALL_E, SMALL_I, SMALL_N, SMALL_X, SMALL_Z = b"aeinxz"
+
+NON_ASCII = 0x80  # and every byte above it
+LOWER_CASE_BIT = 0x20

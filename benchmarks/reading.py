@@ -101,13 +101,13 @@ def text_difference(content: Content, message: Message, raw: bytes) -> tuple[str
     kinds = {
         "same": lambda: ours == theirs,
         "beyond the limits": lambda: content.facts & Fact.CLIPPED,
+        "escaped From": lambda: re.sub(">+From", "From", ours) == re.sub(">+From", "From", theirs),
         "charset": lambda: _charset_differs(ours, theirs),
         "damaged MIME": lambda: content.facts & Fact.DAMAGED or any(part.defects for part in message.walk()),
         "report or digest": lambda: any(part.get_content_subtype() in _REPORTS for part in message.walk()),
-        "hidden HTML": lambda: (
-            re.search(r"(?i)none|hidden|font-size|opacity|transparent|white|fff", pages)
-            and _within(_skeleton(ours), _skeleton(theirs))
-        ),
+        "attached document": lambda: any(part.document and not part.is_text for part in read_message(raw).parts),
+        "hidden HTML": lambda: content.hidden and _within(_skeleton(ours), _skeleton(theirs)),
+        "another alternative": lambda: (content.alternatives and not pages) or (pages and not theirs),
         "broken HTML": lambda: pages,
     }
     return next((kind for kind, holds in kinds.items() if holds()), "other"), ours, theirs
@@ -173,7 +173,7 @@ def _read(raw: bytes) -> tuple[float, float, bool]:
 
 def hostile(size: int) -> None:
     _read(shape(NAMES[0], 1000))
-    print(f"{'shape':24} {'s at 1/10':>9} {'s':>6} {'s after the last chunk':>22} {'peak MB':>8}  text")
+    print(f"{'shape':26} {'s at 1/10':>9} {'s':>6} {'s after the last chunk':>22} {'peak MB':>8}  text")
     for name in NAMES:
         tenth, raw = _read(shape(name, size // 10))[0], shape(name, size)
         whole, after, found = _read(raw)
@@ -182,7 +182,7 @@ def hostile(size: int) -> None:
         peak = tracemalloc.get_traced_memory()[1] / 1e6
         tracemalloc.stop()
         print(
-            f"{name:24} {tenth:9.2f} {whole:6.2f} {after:22.2f} {peak:8.1f}  {'read' if found else 'LOST'}", flush=True
+            f"{name:26} {tenth:9.2f} {whole:6.2f} {after:22.2f} {peak:8.1f}  {'read' if found else 'LOST'}", flush=True
         )
 
 

@@ -184,7 +184,10 @@ def _message(kind, rng):
     body = _body(rng.choice(kind.shapes.split()), lines, fill(kind.link), rng)
     if attachment := fill(kind.attachment):
         media, name = attachment.split()
-        data = base64.encodebytes(rng.randbytes(rng.randrange(300, 6000))).decode()
+        content = rng.randbytes(rng.randrange(300, 6000))
+        if media == "text/html":  # it is read, so it must be a page
+            content = b"<form>Sign in to see the document<input type=hidden value=%b></form>" % content.hex().encode()
+        data = base64.encodebytes(content).decode()
         head = f'Content-Type: {media}\nContent-Disposition: attachment; filename="{name}"\n'
         body = _multipart("mixed", [body, f"{head}Content-Transfer-Encoding: base64\n\n{data}"], rng)
     name, _, address = fill(kind.sender).partition("<")

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from knn_milter.extract.addresses import address
 from knn_milter.extract.bytewise import Bytes, skip_to
 from knn_milter.extract.content import Content
+from knn_milter.extract.domains import site
 from knn_milter.extract.message import Message
-from knn_milter.extract.sites import site
 from knn_milter.extract.tokens import IN_WORD, hash_step, mixed
 from knn_milter.knn.jit import helper, kernel
 

@@ -7,8 +7,6 @@ from knn_milter.extract.content import Fact
 from knn_milter.extract.domains import site
 from knn_milter.extract.message import Message
 
-__all__ = ["site", "site_facts"]
-
 _HOST = rb"(?:[\w\x80-\xff-]{1,63}+\.){1,10}(?:xn--)?[a-z0-9]++"
 _NAMED_LINK = re.compile(
     rb"\nhttps?://(?:[^/?# \n]*@)?([^/?#: \n]++)[^ \n]*+ (?:https?://|(?=www\.[^. \n]++\.))(%b)" % _HOST, re.I

@@ -12,11 +12,13 @@ _REFUSAL = protocol.refuse("550 5.7.1 Message refused as spam")
 _EDITING = protocol.MAY_ADD_HEADERS | protocol.MAY_CHANGE_HEADERS
 
 
-def answer(received: Received, outcome: Ruling | Failure, shadow: bool) -> bytes:
+def answer(received: Received, outcome: Ruling | Failure, shadow: bool, lacked: str = "") -> bytes:
+    """`lacked` is as in `Message`."""
     if isinstance(outcome, Failure):
         fresh, tag, action = headers.for_failure(outcome.reason, shadow), "", Action.ACCEPT
     else:
         fresh, tag, action = headers.for_verdict(outcome.verdict, shadow), outcome.subject_tag, outcome.action
+    fresh += headers.for_lacked(lacked, shadow)
     if action is Action.REJECT:
         return _REFUSAL
     packets: list[bytes] = []

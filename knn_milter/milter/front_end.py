@@ -71,14 +71,14 @@ class MilterFrontEnd:
         message = received.mail.finish()
         if isinstance(message, Failure):
             outcome: Ruling | Failure = message
-            message_id = ""
+            message_id = lacked = ""
         else:
             outcome = await self._rule(message, received.envelope, ended)
-            message_id = message.id
+            message_id, lacked = message.id, message.lacked
         seconds = time.monotonic() - ended
         log.info("%s: %s ms=%.1f", received.queue_id, _summary(outcome, message_id), seconds * 1000)
         self._count(outcome, seconds)
-        return answer(received, outcome, self._settings.shadow)
+        return answer(received, outcome, self._settings.shadow, lacked)
 
     async def _rule(self, message: Message, envelope: Envelope, ended: float) -> Ruling | Failure:
         time_left = ended + self._settings.deadline - time.monotonic()

@@ -43,6 +43,11 @@ def for_failure(reason: str, shadow: bool) -> Headers:
     return [(f"{_prefix(shadow)}-Status", status), (f"{_prefix(shadow)}-Checker-Version", _CHECKER)]
 
 
+def for_lacked(lacked: str, shadow: bool) -> Headers:
+    """Sendmail adds a missing Date or Message-ID after us, and the delivered copy must read as this message did."""
+    return [(f"{_prefix(shadow)}-Lacked", lacked)] if lacked else []
+
+
 def _prefix(shadow: bool) -> str:
     return "X-Knn" if shadow else "X-Spam"
 

@@ -54,6 +54,24 @@ def test_verdicts_are_those_of_check(mta, milter, tmp_path):
     assert not any(flagged[len(SPAM) :])
 
 
+def test_mail_without_a_date_or_an_id_keeps_its_id_and_score_once_delivered(mta, milter, tmp_path):
+    fields = (b"", b"Date: Mon, 4 Jan 2027 10:00:00 +0000\n", b"Message-ID: <own@example.org>\n")
+    originals = [own + b"From: a@example.org\nTo: b@example.com\nSubject: Hello\n\nSome text\n" for own in fields]
+    copies = [mta.deliver(raw) for raw in originals]
+    results = [(result["id"], result["score"]) for result in checked(milter, tmp_path, originals + copies)]
+    assert results[:3] == results[3:]
+
+
+def test_a_pdf_is_read_and_one_that_never_ends_does_not_cost_the_verdict(mta):
+    from tests.extract.mail import HEAD, multipart
+    from tests.extract.pdfs import endless_pdf, pdf
+    from tests.extract.shapes import attached
+
+    for make in (pdf, endless_pdf, pdf):
+        copy = mta.deliver(HEAD + multipart(attached(make(b"Sign in at http://192.0.2.7/a"), b"application/pdf")))
+        assert "LINK_TO_IP" in status(copy) and "unscanned" not in status(copy)
+
+
 def test_by_default_only_headers_are_added(mta):
     raw = note(body=GTUBE)
     copy = mta.deliver(raw)

@@ -6,8 +6,8 @@ import random
 from collections.abc import Callable
 from typing import NamedTuple
 
-from knn_milter.extract.message import Message
-from knn_milter.extract.mime import read_content
+from knn_milter.mail.message import Message
+from knn_milter.mail.mime import read_content
 
 
 class Letter(NamedTuple):

@@ -21,7 +21,7 @@ from benchmarks.knn_common import AXES, WIDTH, K, model_shaped, seconds
 from knn_milter.errors import UserError
 from knn_milter.knn import Index
 from knn_milter.knn.devices import open_gpus
-from knn_milter.knn.jit import kernel
+from knn_milter.native.jit import kernel
 
 BATCH = 1024
 DEADLINE_SECONDS = 280

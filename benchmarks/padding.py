@@ -15,8 +15,8 @@ from benchmarks.accuracy import splits_of
 from benchmarks.disguises import HIDDEN, VISIBLE, letter_of, page
 from benchmarks.site import Site, new_site, read_mail
 from knn_milter.cli.output import print_table
-from knn_milter.extract.message import read_message
-from knn_milter.extract.mime import read_content
+from knn_milter.mail.message import read_message
+from knn_milter.mail.mime import read_content
 
 _PADDING_BYTES = 4096
 _MOST_SPAM = 600

@@ -17,14 +17,14 @@ import numpy as np
 
 from benchmarks.accuracy import read_mail, splits_of
 from benchmarks.speed_stages import microseconds
-from knn_milter import sources
 from knn_milter.cli.output import print_table
 from knn_milter.config import Config
 from knn_milter.config.learning import Condense, Model, Nightly, Prune
-from knn_milter.envelope import Envelope
-from knn_milter.extract.mime import read_content
 from knn_milter.extract.rules import RuleSet, load_rules
 from knn_milter.knn.vote import plain_vote
+from knn_milter.mail import sources
+from knn_milter.mail.envelope import Envelope
+from knn_milter.mail.mime import read_content
 from knn_milter.model import model
 from knn_milter.model.axes import AXES
 from knn_milter.model.evidence import Evidence

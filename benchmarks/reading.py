@@ -17,11 +17,11 @@ from email.message import Message
 from html.parser import HTMLParser
 from pathlib import Path
 
-from knn_milter.extract.content import Content, Fact
-from knn_milter.extract.fold import folded
-from knn_milter.extract.head import VALUE_BYTES
-from knn_milter.extract.message import Collector, read_message
-from knn_milter.extract.mime import read_content
+from knn_milter.mail.content import Content, Fact
+from knn_milter.mail.fold import folded
+from knn_milter.mail.head import VALUE_BYTES
+from knn_milter.mail.message import Collector, read_message
+from knn_milter.mail.mime import read_content
 from tests.extract.shapes import NAMES, NEEDLE, shape
 
 _REPORTS = ("report", "digest", "external-body")

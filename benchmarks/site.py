@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from knn_milter import sources
+from knn_milter.mail import sources
 
 Mail = list[tuple[Path, bool]]
 Scored = list[tuple[float, bool]]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.peers import Labelled
-from knn_milter.sources import read_index
+from knn_milter.mail.sources import read_index
 
 
 class Workload(NamedTuple):

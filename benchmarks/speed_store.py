@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.speed_measure import say
-from knn_milter.extract.message import read_message
+from knn_milter.mail.message import read_message
 from knn_milter.model.example import Claim
 from knn_milter.store import Store
 from tests.samples import SPAN, START, samples

@@ -14,14 +14,14 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from knn_milter import sources
 from knn_milter.cli.output import print_table
-from knn_milter.extract.decoding import page_charset, to_utf8
-from knn_milter.extract.fold import folded
-from knn_milter.extract.html import read_page
-from knn_milter.extract.message import read_message
-from knn_milter.extract.reading import Reading
-from knn_milter.extract.transfer import transfer_decoded
+from knn_milter.mail import sources
+from knn_milter.mail.decoding import page_charset, to_utf8
+from knn_milter.mail.fold import folded
+from knn_milter.mail.html import read_page
+from knn_milter.mail.message import read_message
+from knn_milter.mail.reading import Reading
+from knn_milter.mail.transfer import transfer_decoded
 from tests.extract.browser import shown_texts
 from tests.extract.pages import random_page
 

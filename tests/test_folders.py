@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from imapclient import imap_utf7
 
-from knn_milter.sources import find, read_index
+from knn_milter.mail.sources import find, read_index
 from tests.site import Site
 from tests.test_sources import as_mbox, mail
 

@@ -8,9 +8,9 @@ import yaml
 
 from knn_milter.cli import main
 from knn_milter.config.imap import Imap
-from knn_milter.extract.message import read_message
 from knn_milter.imap import account
 from knn_milter.imap.memory import remembered
+from knn_milter.mail.message import read_message
 from tests.samples import samples
 from tests.servers.dovecot import PASSWORD, USER, Dovecot
 

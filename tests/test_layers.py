@@ -8,7 +8,7 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "knn_milter"
 LAYERS = (
     "__main__", "cli", "daemon", "milter", "web", "imap", "dovecot", "service", "nightly", "policy", "store", "model",
-    "signals", "sources", "extract", "knn", "cache", "files", "parallel", "progress", "config", "verdict", "envelope",
+    "signals", "extract", "mail", "knn", "native", "cache", "files", "parallel", "progress", "config", "verdict",
     "text", "log", "failure", "processor", "errors", "__init__",
 )  # fmt: skip
 HOMES = {
@@ -16,8 +16,8 @@ HOMES = {
     "prometheus_client": "daemon/metrics_page.py",
     "lmdb": "store/database.py",
     "pyspark": "nightly/engines/spark.py",
-    "pypdfium2_raw": "extract/pdf_reader.py",
-    "publicsuffixlist": "extract/domains.py",
+    "pypdfium2_raw": "mail/pdf_reader.py",
+    "publicsuffixlist": "mail/domains.py",
     "hyperscan": "extract/rules/scanner.py",
     "numba.cuda": "knn/gpu/toolkit.py",
 }

@@ -18,8 +18,8 @@ import pytest
 import zstandard
 
 from knn_milter.errors import UserError
-from knn_milter.extract.message import read_message
-from knn_milter.sources import find, mbox, read, read_index
+from knn_milter.mail.message import read_message
+from knn_milter.mail.sources import find, mbox, read, read_index
 
 FROM_LINE = b"From sender@example.org Mon Mar  2 10:00:00 2026\n"
 QUOTED = b"From old@example.org Sun Mar  1 09:00:00 2026\nSubject: quoted\n\nolder text\n"
@@ -314,7 +314,7 @@ def test_a_folder_is_read_in_order_with_all_below_it(save):
 def test_standard_input_can_be_read_by_another_process(data, count):
     program = """
 import multiprocessing, sys
-from knn_milter.sources import find, read
+from knn_milter.mail.sources import find, read
 def count(item): return len(list(read(item)))
 with multiprocessing.get_context("fork").Pool(1) as pool:
     print(sum(pool.map(count, find(["-"]))), bool({"numpy", "imapclient"} & set(sys.modules)))

@@ -4,13 +4,13 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from knn_milter import sources
 from knn_milter.cli.inputs import SOURCE_HELP, add_index
 from knn_milter.cli.output import FAILED, add_json, complain
 from knn_milter.cli.verdicts import add_recipient, envelope_of, verdict_fields
 from knn_milter.config import Config
-from knn_milter.envelope import Envelope
 from knn_milter.errors import UserError
+from knn_milter.mail import sources
+from knn_milter.mail.envelope import Envelope
 from knn_milter.parallel import batches, bounded_batches, cores, map_forked, map_here
 from knn_milter.progress import progress
 from knn_milter.store import Store

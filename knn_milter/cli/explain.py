@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict
 
-from knn_milter import sources
 from knn_milter.cli.claims import in_words
 from knn_milter.cli.output import add_json, print_json, print_table
 from knn_milter.cli.verdicts import add_recipient, envelope_of, verdict_fields
 from knn_milter.config import Config
 from knn_milter.errors import UserError
+from knn_milter.mail import sources
 from knn_milter.store import Store
 from knn_milter.text import plain
 from knn_milter.verdict import REQUIRED, Verdict

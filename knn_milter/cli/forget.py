@@ -4,12 +4,12 @@ import re
 from collections import defaultdict
 from datetime import datetime
 
-from knn_milter import sources
 from knn_milter.cli.claims import add_user, who
 from knn_milter.cli.inputs import SOURCE_HELP, Reader
 from knn_milter.cli.output import FAILED, complain, complain_of_refusal, print_table
 from knn_milter.config import Config
 from knn_milter.errors import UserError
+from knn_milter.mail import sources
 from knn_milter.model.example import Example, label_of
 from knn_milter.service.forget import Selection, affected, forget
 from knn_milter.store import Store

@@ -5,10 +5,10 @@ import contextlib
 from collections.abc import Iterable, Iterator, Sized
 from typing import TYPE_CHECKING, TypeVar
 
-from knn_milter import sources
 from knn_milter.cli.output import FAILED, complain
 from knn_milter.config import Config
 from knn_milter.errors import UserError
+from knn_milter.mail import sources
 from knn_milter.progress import progress
 from knn_milter.store import Store
 

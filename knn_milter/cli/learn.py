@@ -3,12 +3,12 @@ import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
-from knn_milter import sources
 from knn_milter.cli.claims import add_user
 from knn_milter.cli.inputs import SOURCE_HELP, Reader, add_index
 from knn_milter.cli.output import complain_of_refusal
 from knn_milter.config import Config
 from knn_milter.errors import UserError
+from knn_milter.mail import sources
 from knn_milter.model.reporters import user_name
 from knn_milter.service.export import read_claims
 from knn_milter.service.learn import teach

@@ -2,8 +2,8 @@
 
 import argparse
 
-from knn_milter.envelope import Envelope
-from knn_milter.sources import Mail
+from knn_milter.mail.envelope import Envelope
+from knn_milter.mail.sources import Mail
 from knn_milter.verdict import Verdict
 
 

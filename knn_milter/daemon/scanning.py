@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from knn_milter.config import Config
 from knn_milter.daemon import heap
 from knn_milter.daemon.metrics import StoreFigures
-from knn_milter.envelope import Envelope
 from knn_milter.extract.features import Extractor
-from knn_milter.extract.message import Message, read_message
 from knn_milter.knn import Index
 from knn_milter.knn.arrays import MakeIndex
+from knn_milter.mail.envelope import Envelope
+from knn_milter.mail.message import Message, read_message
 from knn_milter.model.example import ADMINISTRATOR, Claim, Example
 from knn_milter.model.generation import Generation
 from knn_milter.model.learner import Learner

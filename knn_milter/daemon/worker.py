@@ -22,10 +22,10 @@ from knn_milter.daemon.metrics import Counts
 from knn_milter.daemon.scanning import LoadedModel, Setup
 from knn_milter.daemon.sockets import Sockets
 from knn_milter.daemon.time_limit import TimeLimit
-from knn_milter.envelope import Envelope
-from knn_milter.extract.message import Message
 from knn_milter.failure import Failure, failure_from, guarded
 from knn_milter.knn.arrays import MakeIndex
+from knn_milter.mail.envelope import Envelope
+from knn_milter.mail.message import Message
 from knn_milter.milter.front_end import MilterFrontEnd
 from knn_milter.policy import Ruling
 

@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from knn_milter.dovecot.queue import Report
-from knn_milter.extract.message import Message
 from knn_milter.files import create_shared
+from knn_milter.mail.message import Message
+from knn_milter.mail.sources import names
 from knn_milter.model.example import last_words
-from knn_milter.sources import names
 from knn_milter.store import Store
 
 UNDO_SECONDS = 600

@@ -20,8 +20,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from knn_milter.extract.message import Collector, Message
 from knn_milter.files import create_shared
+from knn_milter.mail.message import Collector, Message
 from knn_milter.model.reporters import user_name
 
 _EVENTS = (

@@ -1,1 +1,1 @@
-"""From bytes to features. `message` needs neither NumPy nor Numba, so that storing one example is quick."""
+"""From what a reader sees to features: rules, attributes, hashed tokens and likeness."""

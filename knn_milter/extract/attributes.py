@@ -8,8 +8,12 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from knn_milter.extract import chars, tokens
-from knn_milter.extract.bytewise import (
+from knn_milter.extract import tokens
+from knn_milter.extract.tokens import WORD, WORD_BYTES, Ids, distinct, words
+from knn_milter.mail.content import Content, Fact
+from knn_milter.native import chars
+from knn_milter.native.arrays import Floats
+from knn_milter.native.bytewise import (
     WHITE_SPACE,
     Bytes,
     byte_set,
@@ -20,11 +24,8 @@ from knn_milter.extract.bytewise import (
     skip_to,
     skip_to_any,
 )
-from knn_milter.extract.content import Content, Fact
-from knn_milter.extract.keys import keys, read_name
-from knn_milter.extract.tokens import WORD, WORD_BYTES, Ids, distinct, words
-from knn_milter.knn.arrays import Floats
-from knn_milter.knn.jit import helper
+from knn_milter.native.jit import helper
+from knn_milter.native.keys import keys, read_name
 
 MEASURES = (
     "recipients in To", "recipients in Cc", "recipients in Bcc", "valid To", "valid From", "valid Message-ID",

@@ -9,14 +9,14 @@ import numpy as np
 
 from knn_milter.extract import attributes, tokens
 from knn_milter.extract.attributes import binned, count_keywords, fill
-from knn_milter.extract.bytewise import Bytes
-from knn_milter.extract.content import Content
-from knn_milter.extract.message import Message
-from knn_milter.extract.mime import read_content
 from knn_milter.extract.rules import Rule, RuleSet
 from knn_milter.extract.tokens import FAMILIES, RULES, Ids, distinct, hash_features
-from knn_milter.knn.arrays import Floats, Integers
-from knn_milter.knn.jit import kernel
+from knn_milter.mail.content import Content
+from knn_milter.mail.message import Message
+from knn_milter.mail.mime import read_content
+from knn_milter.native.arrays import Floats, Integers
+from knn_milter.native.bytewise import Bytes
+from knn_milter.native.jit import kernel
 
 _RESERVED = attributes.COUNT * attributes.BINS
 _MOST_RULES = 2000  # that count for one message

@@ -6,13 +6,13 @@ import zlib
 import numpy as np
 from numpy.typing import NDArray
 
-from knn_milter.extract.addresses import address
-from knn_milter.extract.bytewise import Bytes, skip_to
-from knn_milter.extract.content import Content
-from knn_milter.extract.domains import site
-from knn_milter.extract.message import Message
 from knn_milter.extract.tokens import IN_WORD, hash_step, mixed
-from knn_milter.knn.jit import helper, kernel
+from knn_milter.mail.addresses import address
+from knn_milter.mail.content import Content
+from knn_milter.mail.domains import site
+from knn_milter.mail.message import Message
+from knn_milter.native.bytewise import Bytes, skip_to
+from knn_milter.native.jit import helper, kernel
 
 WORDS = 16  # of 64 bits, in the set of pairs
 SET_BITS = 64 * WORDS

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from knn_milter.extract.bytewise import Bytes, is_digit, is_letter, literal, skip_to
-from knn_milter.knn.arrays import Integers
-from knn_milter.knn.jit import helper, kernel
+from knn_milter.native.arrays import Integers
+from knn_milter.native.bytewise import Bytes, is_digit, is_letter, literal, skip_to
+from knn_milter.native.jit import helper, kernel
 
 Ids = NDArray[np.uint32]
 

@@ -6,7 +6,7 @@ from imapclient import IMAPClient
 
 from knn_milter.config.imap import Imap
 from knn_milter.errors import UserError
-from knn_milter.sources import names
+from knn_milter.mail.sources import names
 
 _TOP_LEVELS = ("inbox", "[gmail]", "[google mail]")  # some servers keep their own folders below one of these
 

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from knn_milter.config import Config
-from knn_milter.extract.message import Collector, Message
 from knn_milter.imap.account import FILED, Account, Entry
 from knn_milter.imap.memory import Departure, Failure, Memory, Place, Sighting, Status
+from knn_milter.mail.message import Collector, Message
 
 _DAY = 86_400
 _DEPARTURE_DAYS = 30  # a message may pass through other folders on its way

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from knn_milter.config import Config
-from knn_milter.envelope import Envelope
 from knn_milter.imap.account import Account, logged_in
 from knn_milter.imap.memory import Memory, Sighting, remembered
 from knn_milter.imap.survey import Survey, collect
+from knn_milter.mail.envelope import Envelope
 from knn_milter.service.learn import learn
 from knn_milter.store import Store
 

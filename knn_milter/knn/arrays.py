@@ -6,16 +6,12 @@ towards the lower row.
 
 import operator
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-Vectors = NDArray[np.int8]
-Flags = NDArray[np.bool_]
-Integers = NDArray[np.int64]
-Floats = NDArray[np.float32]
-Reals = NDArray[np.floating[Any]]
+from knn_milter.native.arrays import Vectors
+
 Result = tuple[np.ndarray, np.ndarray]  # squared distances and rows: int64, one line a query
 
 ROW_BITS = 32
@@ -26,7 +22,6 @@ WIDEST = 32_768  # 255² times this is still below FAR
 MOST_ROWS = (1 << 31) - 1
 
 _INT8 = np.dtype(np.int8)
-_CACHE_LINE = 64
 
 
 class Searchable(Protocol):
@@ -65,12 +60,6 @@ def padded(vectors: np.ndarray, width: int) -> np.ndarray:
     wide = np.zeros((len(vectors), width), np.int8)
     wide[:, : vectors.shape[1]] = vectors
     return wide
-
-
-def aligned_zeros(words: int) -> np.ndarray:
-    """Of int32, from the start of a cache line."""
-    spare = np.zeros(words + _CACHE_LINE // 4, np.int32)
-    return spare[-spare.ctypes.data % _CACHE_LINE // 4 :][:words]
 
 
 def join(result: Result) -> np.ndarray:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from knn_milter.knn.arrays import Flags, Integers, Reals, Vectors
 from knn_milter.knn.index import Index
-from knn_milter.knn.jit import kernel
+from knn_milter.native.arrays import Flags, Integers, Reals, Vectors
+from knn_milter.native.jit import kernel
 from knn_milter.parallel import Mapper
 
 _BLOCK = 50_000

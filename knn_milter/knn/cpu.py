@@ -6,9 +6,9 @@ import numpy as np
 
 from knn_milter.knn import layout, scan
 from knn_milter.knn.arrays import WIDEST, Result, padded
-from knn_milter.knn.growing import Growing
-from knn_milter.knn.jit import kernel
 from knn_milter.knn.layout import Layout
+from knn_milter.native.growing import Growing
+from knn_milter.native.jit import kernel
 from knn_milter.parallel import cores
 
 _LARGEST_K = 2048  # the scan's insertions take time in proportion to k; past this a full sort is quicker

@@ -12,9 +12,10 @@ import numpy as np
 from numba import int32
 
 from knn_milter.knn import outline
-from knn_milter.knn.arrays import ROW_BITS, ROW_MASK, aligned_zeros, padded
-from knn_milter.knn.jit import helper, kernel
+from knn_milter.knn.arrays import ROW_BITS, ROW_MASK, padded
 from knn_milter.knn.simd import LANES
+from knn_milter.native.arrays import aligned_zeros
+from knn_milter.native.jit import helper, kernel
 
 HEAD_GROUPS = 4
 HEAD_SIZE = (HEAD_GROUPS + 1) * LANES

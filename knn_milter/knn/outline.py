@@ -13,8 +13,8 @@ import numpy as np
 
 from knn_milter.knn import simd
 from knn_milter.knn.arrays import FAR
-from knn_milter.knn.jit import helper, kernel
 from knn_milter.knn.simd import LANES, Lanes
+from knn_milter.native.jit import helper, kernel
 
 _STEP_A_DEVIATION = 0.335  # sixteen levels this far apart round a normal variable best
 

@@ -14,9 +14,9 @@ import numpy as np
 
 from knn_milter.knn import outline, simd
 from knn_milter.knn.arrays import FAR, NO_KEY, ROW_BITS, ROW_MASK
-from knn_milter.knn.jit import helper, kernel
 from knn_milter.knn.layout import HEAD_GROUPS, HEAD_SIZE, Layout, locate
 from knn_milter.knn.simd import KEY_LANES, LANES, QUERY_WORDS, VNNI, Lanes
+from knn_milter.native.jit import helper, kernel
 
 BATCH = 128  # queries that are scanned together; their state fits the first-level cache
 # An outline that fails costs about three times what one that works saves. Each sweep starts a query with this much.

@@ -13,7 +13,7 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import models, register_model
 
-from knn_milter.knn.emitting import call, intrinsic, pointer
+from knn_milter.native.emitting import call, intrinsic, pointer
 
 LANES = 32
 KEY_LANES = 8

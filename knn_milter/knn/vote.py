@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from knn_milter.knn.arrays import Integers, Vectors
-from knn_milter.knn.jit import kernel
+from knn_milter.native.arrays import Integers, Vectors
+from knn_milter.native.jit import kernel
 
 
 @kernel

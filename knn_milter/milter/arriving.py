@@ -1,7 +1,7 @@
 """One message on its way in from the mail server."""
 
-from knn_milter.extract.message import Collector, Message, is_verdict_header
 from knn_milter.failure import Failure, guarded
+from knn_milter.mail.message import Collector, Message, is_verdict_header
 from knn_milter.milter import headers
 from knn_milter.milter.protocol import NUL
 

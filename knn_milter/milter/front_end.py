@@ -8,9 +8,9 @@ from collections.abc import Awaitable, Callable
 
 from knn_milter.config import Config
 from knn_milter.config.entries import parse_network
-from knn_milter.envelope import Envelope
-from knn_milter.extract.message import Collector, Message
 from knn_milter.failure import Failure, failure_from
+from knn_milter.mail.envelope import Envelope
+from knn_milter.mail.message import Collector, Message
 from knn_milter.milter import headers, protocol
 from knn_milter.milter.answer import answer
 from knn_milter.milter.arriving import Arriving

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
-from knn_milter.envelope import Envelope
+from knn_milter.mail.envelope import Envelope
 from knn_milter.milter import protocol
 from knn_milter.milter.arriving import Arriving
 

@@ -6,12 +6,12 @@ from typing import Protocol
 
 import numpy as np
 
-from knn_milter.extract.content import Content
-from knn_milter.knn.arrays import Floats, Integers, Vectors
 from knn_milter.knn.vote import plain_vote, vote_with_prior
+from knn_milter.mail.content import Content
 from knn_milter.model import stretches
 from knn_milter.model.scale import to_margin
 from knn_milter.model.threshold import choose_threshold
+from knn_milter.native.arrays import Floats, Integers, Vectors
 
 
 class Classifier(Protocol):

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from knn_milter.extract.content import Content
 from knn_milter.extract.likeness import describe, links_elsewhere
-from knn_milter.extract.message import Message
+from knn_milter.mail.content import Content
+from knn_milter.mail.message import Message
 from knn_milter.model import standing
 from knn_milter.model.example import ADMINISTRATOR, Claim, Example, last_words, user_key
 from knn_milter.model.precedents import HAM, PRECEDENT, SPAM, WITHDRAWN, Rows

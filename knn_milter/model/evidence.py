@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from knn_milter.knn.arrays import Integers
 from knn_milter.model.following import Resemblance
+from knn_milter.native.arrays import Integers
 
 
 class Evidence(NamedTuple):

@@ -14,11 +14,11 @@ from knn_milter.config import Config
 from knn_milter.extract import attributes
 from knn_milter.extract.features import Recipe
 from knn_milter.extract.rules import load_rules
-from knn_milter.knn.arrays import Floats, Vectors
 from knn_milter.model.classifiers import CLASSIFIERS, Classifier
 from knn_milter.model.precedents import PRECEDENT, Precedents
 from knn_milter.model.standing import Plain
 from knn_milter.model.weights import ROWS, WIDTH, Counts
+from knn_milter.native.arrays import Floats, Vectors
 
 ExampleIds = NDArray[np.bytes_]
 EXAMPLE_ID = np.dtype("S32")

@@ -13,9 +13,9 @@ from numba import types
 from numba.core import cgutils
 
 from knn_milter.extract.tokens import BITS
-from knn_milter.knn.arrays import Floats, aligned_zeros
-from knn_milter.knn.emitting import call, intrinsic, pointer
 from knn_milter.model.weights import SQUARE, WEIGHT
+from knn_milter.native.arrays import Floats, aligned_zeros
+from knn_milter.native.emitting import call, intrinsic, pointer
 
 LANES = 8
 _ROW, _INDEX = ir.VectorType(ir.FloatType(), LANES), cgutils.intp_t

@@ -9,9 +9,8 @@ from collections.abc import Iterable
 
 from knn_milter.config import Config
 from knn_milter.extract.features import Extractor, Features
-from knn_milter.extract.message import Message
-from knn_milter.extract.mime import read_content
-from knn_milter.knn.growing import Growing
+from knn_milter.mail.message import Message
+from knn_milter.mail.mime import read_content
 from knn_milter.model import weights
 from knn_milter.model.describing import followed_claims, report_rows, stored_row, within_limit
 from knn_milter.model.example import Example
@@ -21,6 +20,7 @@ from knn_milter.model.model import Place, place
 from knn_milter.model.precedents import HAM, SPAM, WITHDRAWN, GrowingPrecedents, Precedents
 from knn_milter.model.reporters import STRIKE
 from knn_milter.model.standing import OBVIOUS
+from knn_milter.native.growing import Growing
 from knn_milter.parallel import bounded_batches
 
 _LEARNED_WELL = 0.5  # an example with a better margin makes no reference

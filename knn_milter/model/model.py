@@ -9,11 +9,12 @@ import numpy as np
 from knn_milter.config import Config
 from knn_milter.extract.features import Features
 from knn_milter.knn import Index
-from knn_milter.knn.arrays import Floats, Searchable, Vectors
+from knn_milter.knn.arrays import Searchable
 from knn_milter.model import axes, weights
 from knn_milter.model.evidence import Evidence
 from knn_milter.model.generation import Generation
 from knn_milter.model.reports import Reports
+from knn_milter.native.arrays import Floats, Vectors
 
 _UNRELATED = 2 * 127**2  # the squared distance between two messages that have nothing in common
 

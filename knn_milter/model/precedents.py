@@ -11,11 +11,11 @@ from numba import types
 from numpy.typing import NDArray
 
 from knn_milter.extract.likeness import DIGEST_BYTES, END_PAIRS, LIKENESS, NO_PAIR, SET_BITS, WORDS, Likenesses
-from knn_milter.knn.arrays import Integers
-from knn_milter.knn.emitting import intrinsic
-from knn_milter.knn.growing import Growing
-from knn_milter.knn.jit import helper, kernel
 from knn_milter.model.ledger import Ledger
+from knn_milter.native.arrays import Integers
+from knn_milter.native.emitting import intrinsic
+from knn_milter.native.growing import Growing
+from knn_milter.native.jit import helper, kernel
 
 NEAR = 0.4  # Jaccard similarity
 SAME_KIND = 0.05  # the least that is found, and only from the same sender

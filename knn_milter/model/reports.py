@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from knn_milter.extract.content import Content
 from knn_milter.extract.likeness import Likenesses, describe, links_elsewhere
-from knn_milter.extract.message import Message
-from knn_milter.knn.arrays import Flags
+from knn_milter.mail.content import Content
+from knn_milter.mail.message import Message
 from knn_milter.model import standing
 from knn_milter.model.example import ADMINISTRATOR, user_key
 from knn_milter.model.following import Match, Resemblance
 from knn_milter.model.precedents import HAM, NEAR, PRECEDENT, SPAM, WITHDRAWN, Found, Precedents, holds_all_parts
 from knn_milter.model.reporters import MOST_STRIKES, STRIKE
 from knn_milter.model.standing import OBVIOUS
+from knn_milter.native.arrays import Flags
 from knn_milter.signals.authentication import is_verified
 
 _KNOWN_GOOD = 3  # stored ham from a sender

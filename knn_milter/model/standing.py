@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from knn_milter.knn.arrays import Flags, Floats, Reals
 from knn_milter.model.example import ADMINISTRATOR, Claim, Example
 from knn_milter.model.reporters import MOST_STRIKES, STRIKE
+from knn_milter.native.arrays import Flags, Floats, Reals
 
 PLAUSIBLE = -1  # a claim on mail between the classes works half a strike off
 OBVIOUS = 0  # a claim that the model takes for granted, so that no one can earn credit with those

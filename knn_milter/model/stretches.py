@@ -11,8 +11,6 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from knn_milter.extract.bytewise import Bytes
-from knn_milter.extract.content import Content
 from knn_milter.extract.tokens import (
     BODY_TOKENS,
     FILE_NAME,
@@ -29,10 +27,12 @@ from knn_milter.extract.tokens import (
     link_features,
     words,
 )  # fmt: skip
-from knn_milter.knn.arrays import Floats
-from knn_milter.knn.jit import helper, kernel
+from knn_milter.mail.content import Content
 from knn_milter.model import axes
 from knn_milter.model.weights import SQUARE, WEIGHT
+from knn_milter.native.arrays import Floats
+from knn_milter.native.bytewise import Bytes
+from knn_milter.native.jit import helper, kernel
 
 _BLOCK_BYTES, _LONGEST_WORD = 100, 30  # a block ends at a space if it can
 _LONGEST = GRAM_BYTES // _BLOCK_BYTES  # blocks in a stretch: as much as the weights were fitted on

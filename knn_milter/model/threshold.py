@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from knn_milter.knn.arrays import Floats
+from knn_milter.native.arrays import Floats
 
 _LOWEST = 0.0
 _SPREAD = 4.3  # the gap from typical ham to typical spam, in standard deviations of unfamiliar ham

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from knn_milter.extract.tokens import BITS, TEXT_GRAMS, Ids
-from knn_milter.knn.arrays import Flags, Floats, Integers
-from knn_milter.knn.jit import kernel
 from knn_milter.model.axes import AXES, SOFTNESS
 from knn_milter.model.lanes import LANES, add_up, move, new_table
 from knn_milter.model.weights import ROWS, SQUARE, WEIGHT, squared_value
+from knn_milter.native.arrays import Flags, Floats, Integers
+from knn_milter.native.jit import kernel
 
 FOLDS = LANES - 1
 _MASK = np.uint32((1 << BITS) - 1)

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knn_milter.extract.tokens import BITS, BODY_TOKENS, HEADER_TOKENS, TEXT_GRAMS, Ids
-from knn_milter.knn.arrays import Floats, Integers, Vectors
-from knn_milter.knn.jit import kernel
 from knn_milter.model.axes import AXES, BLEND, SOFTNESS
+from knn_milter.native.arrays import Floats, Integers, Vectors
+from knn_milter.native.jit import kernel
 
 Counts = NDArray[np.int32]
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from knn_milter.extract import attributes, tokens
-from knn_milter.extract.content import Content
 from knn_milter.extract.features import Extractor, Recipe
 from knn_milter.extract.likeness import LIKENESS, Likenesses, describe
-from knn_milter.extract.mime import read_content
 from knn_milter.extract.tokens import Ids
-from knn_milter.knn.arrays import Flags, Floats, Integers
+from knn_milter.mail.content import Content
+from knn_milter.mail.mime import read_content
 from knn_milter.model.example import Example
+from knn_milter.native.arrays import Flags, Floats, Integers
 from knn_milter.nightly.engines.choice import Engine
 from knn_milter.parallel import batches, bounded_batches
 from knn_milter.progress import progress

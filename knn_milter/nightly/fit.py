@@ -12,13 +12,13 @@ from knn_milter.errors import TooFewExamples
 from knn_milter.extract.attributes import commonest_words
 from knn_milter.extract.features import Recipe
 from knn_milter.extract.rules import load_rules, rule_costs
-from knn_milter.knn.arrays import Flags, Floats
 from knn_milter.model.example import Example
 from knn_milter.model.generation import EXAMPLE_ID, Generation
 from knn_milter.model.reports import Reports
 from knn_milter.model.scale import to_vote
 from knn_milter.model.standing import plain_margins
 from knn_milter.model.summary import Condensation, Summary
+from knn_milter.native.arrays import Flags, Floats
 from knn_milter.nightly import window
 from knn_milter.nightly.engines.choice import LOCAL, Engine
 from knn_milter.nightly.extraction import Fetch, extract, joined, sample_contents

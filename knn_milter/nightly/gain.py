@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from knn_milter.config.learning import Prune
-from knn_milter.knn.arrays import Flags, Integers, Reals
 from knn_milter.knn.condense import entropy
+from knn_milter.native.arrays import Flags, Integers, Reals
 
 
 def _weighted_entropy(spam: Any, ham: Any) -> Reals:

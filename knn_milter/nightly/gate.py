@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from knn_milter.config import Config
-from knn_milter.knn.arrays import Flags, Floats
 from knn_milter.model.generation import Generation
 from knn_milter.model.scale import to_margin
 from knn_milter.model.summary import Errors, Gate
+from knn_milter.native.arrays import Flags, Floats
 from knn_milter.nightly.engines.choice import Engine
 from knn_milter.nightly.extraction import Fetch, extract, joined
 from knn_milter.nightly.fit import TESTED, Candidate

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from knn_milter.knn.arrays import Flags, Reals
+from knn_milter.native.arrays import Flags, Reals
 
 _RESAMPLES = 200
 

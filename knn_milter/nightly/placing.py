@@ -7,14 +7,14 @@ import numpy as np
 
 from knn_milter.config import Config
 from knn_milter.extract.tokens import Ids
-from knn_milter.knn.arrays import Flags, Floats, Integers, Vectors
-from knn_milter.knn.jit import kernel
 from knn_milter.model.axes import AXES
 from knn_milter.model.classifiers import CLASSIFIERS
 from knn_milter.model.example import Example
 from knn_milter.model.generation import Generation
 from knn_milter.model.model import index_of
 from knn_milter.model.weights import WIDTH, place, project
+from knn_milter.native.arrays import Flags, Floats, Integers, Vectors
+from knn_milter.native.jit import kernel
 from knn_milter.nightly.extraction import Extracted
 
 _NO_FOLD = -1

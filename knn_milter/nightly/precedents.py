@@ -6,12 +6,12 @@ import numpy as np
 
 from knn_milter.config import Config
 from knn_milter.extract.likeness import LIKENESS, Likenesses
-from knn_milter.extract.mime import read_content
-from knn_milter.knn.arrays import Flags, Floats
-from knn_milter.knn.growing import Growing
+from knn_milter.mail.mime import read_content
 from knn_milter.model.describing import followed_claims, report_rows, within_limit
 from knn_milter.model.example import Example, user_key
 from knn_milter.model.precedents import HAM, PRECEDENT, SPAM, Precedents
+from knn_milter.native.arrays import Flags, Floats
+from knn_milter.native.growing import Growing
 from knn_milter.nightly.extraction import Fetch
 from knn_milter.nightly.vetting import Vetting
 from knn_milter.store import message_in

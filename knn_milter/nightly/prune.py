@@ -11,11 +11,11 @@ from knn_milter.extract.features import Recipe, rule_feature
 from knn_milter.extract.rules import NO_RULES_FIRED, Rule
 from knn_milter.extract.rules.rule import with_operands
 from knn_milter.extract.tokens import BITS, RULES, Ids
-from knn_milter.knn.arrays import Flags, Floats, Integers
-from knn_milter.knn.jit import kernel
 from knn_milter.model.summary import AttributeWorth, HashedFeatures, RuleWorth
 from knn_milter.model.training import Fitted
 from knn_milter.model.weights import ROWS, SQUARE, WEIGHT
+from knn_milter.native.arrays import Flags, Floats, Integers
+from knn_milter.native.jit import kernel
 from knn_milter.nightly.extraction import Extracted
 from knn_milter.nightly.gain import eliminate, gain_of_values, information_gain, rule_values
 

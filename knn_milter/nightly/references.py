@@ -3,10 +3,10 @@
 import numpy as np
 
 from knn_milter.config import Config
-from knn_milter.knn.arrays import Flags
 from knn_milter.knn.condense import Kept, in_rounds, serially
 from knn_milter.model.classifiers import CLASSIFIERS
 from knn_milter.model.summary import Condensation
+from knn_milter.native.arrays import Flags
 from knn_milter.nightly.engines.choice import Engine
 from knn_milter.nightly.measures import misranked
 from knn_milter.nightly.placing import Points, held_out_margins

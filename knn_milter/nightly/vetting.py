@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from knn_milter.config import Config
-from knn_milter.knn.arrays import Flags, Floats, Integers
 from knn_milter.model import standing
 from knn_milter.model.axes import BLEND
 from knn_milter.model.example import ADMINISTRATOR, Example, last_words
@@ -19,6 +18,7 @@ from knn_milter.model.standing import OBVIOUS, PLAUSIBLE, Plain, plain_margins
 from knn_milter.model.threshold import choose_threshold
 from knn_milter.model.training import FOLDS, train, trust_for
 from knn_milter.model.weights import ROWS
+from knn_milter.native.arrays import Flags, Floats, Integers
 from knn_milter.nightly.extraction import Extracted
 from knn_milter.parallel import cores
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from knn_milter.config import Config
 from knn_milter.extract.features import Recipe
-from knn_milter.knn.arrays import Flags, Floats, Integers
 from knn_milter.model.axes import BLEND
 from knn_milter.model.classifiers import CLASSIFIERS
 from knn_milter.model.generation import Generation
 from knn_milter.model.training import FOLDS, train, trust_for
 from knn_milter.model.weights import PRUNED, ROWS
+from knn_milter.native.arrays import Flags, Floats, Integers
 from knn_milter.nightly.extraction import Extracted
 from knn_milter.nightly.placing import Points, place_all
 from knn_milter.nightly.prune import Pruning, class_counts, mark_no_rules_fired, prune

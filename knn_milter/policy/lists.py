@@ -6,10 +6,10 @@ from functools import cached_property
 
 from knn_milter.config import entries
 from knn_milter.config.serving import Lists
-from knn_milter.extract.addresses import address, addresses
-from knn_milter.extract.content import Content
-from knn_milter.extract.domains import ascii_host
-from knn_milter.extract.message import Message
+from knn_milter.mail.addresses import address, addresses
+from knn_milter.mail.content import Content
+from knn_milter.mail.domains import ascii_host
+from knn_milter.mail.message import Message
 from knn_milter.policy.list_files import read_phrases, read_senders
 from knn_milter.policy.networks import Networks
 from knn_milter.signals.authentication import vouched_for

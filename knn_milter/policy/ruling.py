@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from knn_milter.config.entries import parse_name
 from knn_milter.config.serving import Actions, Serving
-from knn_milter.envelope import Envelope
-from knn_milter.extract.content import Content
-from knn_milter.extract.message import Message
+from knn_milter.mail.content import Content
+from knn_milter.mail.envelope import Envelope
+from knn_milter.mail.message import Message
 from knn_milter.model.reporters import user_name
 from knn_milter.policy.lists import ListPair, Mail, names
 from knn_milter.verdict import Verdict

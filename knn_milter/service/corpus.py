@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from knn_milter.config import Config
-from knn_milter.extract.message import Message
-from knn_milter.extract.mime import read_content
+from knn_milter.mail.message import Message
+from knn_milter.mail.mime import read_content
 from knn_milter.model.example import ADMINISTRATOR, Claim, Example
 from knn_milter.nightly.extraction import Fetch
 from knn_milter.store import Store, message_in, pack

@@ -8,8 +8,8 @@ from msgspec.structs import asdict
 
 from knn_milter.config import Config
 from knn_milter.errors import UserError
-from knn_milter.knn.arrays import Flags, Reals
 from knn_milter.model.example import label_of
+from knn_milter.native.arrays import Flags, Reals
 from knn_milter.nightly.measures import misranked, missed_at, resampled
 from knn_milter.service.corpus import Corpus, suffice
 from knn_milter.service.protocols import KS, Result, blocks, folds, run_feedback, run_splits

@@ -5,9 +5,9 @@ from collections.abc import Collection
 from msgspec import Struct
 
 from knn_milter.config import Config
-from knn_milter.envelope import Envelope
-from knn_milter.extract.message import Message
-from knn_milter.extract.mime import read_content
+from knn_milter.mail.envelope import Envelope
+from knn_milter.mail.message import Message
+from knn_milter.mail.mime import read_content
 from knn_milter.model.decision import followed_report
 from knn_milter.model.example import label_of
 from knn_milter.model.reporters import user_name

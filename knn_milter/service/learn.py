@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from knn_milter.config import Config
 from knn_milter.errors import TooFewExamples
-from knn_milter.extract.message import Message
+from knn_milter.mail.message import Message
 from knn_milter.model.example import ADMINISTRATOR, Example, user_key
 from knn_milter.model.reporters import MOST_STRIKES, STRIKE, user_name
 from knn_milter.parallel import bounded_batches

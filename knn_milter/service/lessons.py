@@ -3,7 +3,7 @@
 import enum
 from typing import NamedTuple
 
-from knn_milter.extract.message import Message
+from knn_milter.mail.message import Message
 from knn_milter.model.example import ADMINISTRATOR, Claim, Claims, last_words, ranked, with_claim
 
 

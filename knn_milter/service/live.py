@@ -11,8 +11,8 @@ import numpy as np
 
 from knn_milter.config import Config
 from knn_milter.extract.features import Extractor
-from knn_milter.extract.message import Message
 from knn_milter.knn.arrays import MakeIndex, Searchable
+from knn_milter.mail.message import Message
 from knn_milter.model.generation import Generation
 from knn_milter.model.learner import Learner
 from knn_milter.model.model import Model, index_of

@@ -8,13 +8,13 @@ import numpy as np
 
 from knn_milter.config import Config
 from knn_milter.extract.features import Extractor
-from knn_milter.extract.message import Message
-from knn_milter.knn.arrays import Integers
+from knn_milter.mail.message import Message
 from knn_milter.model.decision import decide
 from knn_milter.model.example import ADMINISTRATOR, Claim, Example
 from knn_milter.model.generation import Generation
 from knn_milter.model.learner import Learner
 from knn_milter.model.model import Model, index_of
+from knn_milter.native.arrays import Integers
 from knn_milter.nightly.fit import fit
 from knn_milter.progress import progress
 from knn_milter.service.corpus import Corpus, suffice

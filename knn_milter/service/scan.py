@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from knn_milter.config import Config
-from knn_milter.envelope import Envelope
-from knn_milter.extract.content import Content
 from knn_milter.extract.features import Extractor
-from knn_milter.extract.message import Message
+from knn_milter.mail.content import Content
+from knn_milter.mail.envelope import Envelope
+from knn_milter.mail.message import Message
 from knn_milter.model.decision import decide
 from knn_milter.model.evidence import Evidence
 from knn_milter.model.model import Model

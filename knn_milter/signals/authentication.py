@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from knn_milter.extract.addresses import address
-from knn_milter.extract.domains import ascii_host, site
-from knn_milter.extract.headers import is_trusted
-from knn_milter.extract.message import Message
+from knn_milter.mail.addresses import address
+from knn_milter.mail.domains import ascii_host, site
+from knn_milter.mail.headers import is_trusted
+from knn_milter.mail.message import Message
 
 _TOKEN = re.compile(r'\\.|["();]|[^\\"();]+', re.DOTALL)
 _PAIR = re.compile(r"(?<!\S)([a-z.]+)(?:/\d+)?=(\S*)")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import zstandard
 
-from knn_milter.extract.message import Message, read_message
+from knn_milter.mail.message import Message, read_message
 from knn_milter.model.example import Claim, Claims, Example, ranked
 from knn_milter.model.reporters import Reporter
 from knn_milter.store.database import FORMAT, Database, Transaction, number_key

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from imapclient import imap_utf7
 
-from knn_milter.extract.message import read_message
+from knn_milter.mail.message import read_message
 from knn_milter.model.example import last_words
 from knn_milter.store import Store
 from tests.servers.dovecot import SERVICE_USER, SHIPPED, USER, Dovecot

@@ -12,9 +12,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from knn_milter.extract.html.css.colors import LEAST_CONTRAST, LEAST_DIFFERENCE
-from knn_milter.extract.html.css.shapes import LEAST_PIXELS
-from knn_milter.extract.html.css.sheet import SCREEN_HEIGHTS, SCREEN_WIDTHS
+from knn_milter.mail.html.css.colors import LEAST_CONTRAST, LEAST_DIFFERENCE
+from knn_milter.mail.html.css.shapes import LEAST_PIXELS
+from knn_milter.mail.html.css.sheet import SCREEN_HEIGHTS, SCREEN_WIDTHS
 
 _FLAGS = (
     "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update "

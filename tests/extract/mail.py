@@ -1,8 +1,8 @@
 """Small builders for the tests of reading."""
 
-from knn_milter.extract.content import Content
-from knn_milter.extract.message import read_message
-from knn_milter.extract.mime import read_content
+from knn_milter.mail.content import Content
+from knn_milter.mail.message import read_message
+from knn_milter.mail.mime import read_content
 
 HEAD = b"From: Sender <sender@example.com>\nTo: reader@example.org\nSubject: Test\n"
 

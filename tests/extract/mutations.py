@@ -3,11 +3,11 @@
 import base64
 import random
 
-from knn_milter.extract.fold import folded
-from knn_milter.extract.head import VALUE_BYTES
-from knn_milter.extract.message import Collector, read_message
-from knn_milter.extract.mime import ALTERNATIVE_BYTES, ALTERNATIVES, HIDDEN_BYTES, VISIBLE_BYTES, read_content
-from knn_milter.extract.urls import LINK_BYTES
+from knn_milter.mail.fold import folded
+from knn_milter.mail.head import VALUE_BYTES
+from knn_milter.mail.message import Collector, read_message
+from knn_milter.mail.mime import ALTERNATIVE_BYTES, ALTERNATIVES, HIDDEN_BYTES, VISIBLE_BYTES, read_content
+from knn_milter.mail.urls import LINK_BYTES
 from tests.extract.mail import HEAD, multipart, part
 from tests.extract.pages import random_page
 from tests.extract.pdfs import pdf

@@ -10,11 +10,11 @@ import sys
 import pytest
 
 from knn_milter.extract import pdf as pdf_client
-from knn_milter.extract.content import Fact
-from knn_milter.extract.message import read_message
-from knn_milter.extract.mime import read_content
-from knn_milter.extract.parts import ATTACHMENT_BYTES
-from knn_milter.extract.windows import BodyWindow
+from knn_milter.mail.content import Fact
+from knn_milter.mail.message import read_message
+from knn_milter.mail.mime import read_content
+from knn_milter.mail.parts import ATTACHMENT_BYTES
+from knn_milter.mail.windows import BodyWindow
 from tests.extract.mail import HEAD, multipart, part, read
 from tests.extract.pdfs import endless_pdf, pdf
 from tests.extract.shapes import attached

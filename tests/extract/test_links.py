@@ -1,7 +1,7 @@
 import pytest
 
-from knn_milter.extract.content import Fact
-from knn_milter.extract.urls import LINK_BYTES
+from knn_milter.mail.content import Fact
+from knn_milter.mail.urls import LINK_BYTES
 from tests.extract.mail import html, part, read
 
 

@@ -5,12 +5,12 @@ import time
 
 import pytest
 
-from knn_milter.extract.addresses import address, addresses
-from knn_milter.extract.content import Fact
-from knn_milter.extract.domains import site
-from knn_milter.extract.headers import parameter
-from knn_milter.extract.message import Collector, is_verdict_header, read_message
-from knn_milter.extract.mime import read_content
+from knn_milter.mail.addresses import address, addresses
+from knn_milter.mail.content import Fact
+from knn_milter.mail.domains import site
+from knn_milter.mail.headers import parameter
+from knn_milter.mail.message import Collector, is_verdict_header, read_message
+from knn_milter.mail.mime import read_content
 from tests.extract.mail import HEAD, multipart, part, read
 from tests.extract.mutations import DELIVERED, check, mutated, seeds
 from tests.samples import samples
@@ -208,7 +208,7 @@ def test_parameter(rest):
 
 def test_storing_mail_needs_no_numpy():
     code = (
-        "import sys, knn_milter.extract.message as m; m.read_message(b'Content-Type: a/b; name=a.pdf\\n\\na').id;"
+        "import sys, knn_milter.mail.message as m; m.read_message(b'Content-Type: a/b; name=a.pdf\\n\\na').id;"
         "sys.exit(bool({'numpy', 'pypdfium2_raw', 'publicsuffixlist', 'idna'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -5,9 +5,9 @@ import tracemalloc
 
 import pytest
 
-from knn_milter.extract.content import Fact
-from knn_milter.extract.message import read_message
-from knn_milter.extract.mime import ALTERNATIVE_BYTES, ALTERNATIVES, VISIBLE_BYTES, read_content
+from knn_milter.mail.content import Fact
+from knn_milter.mail.message import read_message
+from knn_milter.mail.mime import ALTERNATIVE_BYTES, ALTERNATIVES, VISIBLE_BYTES, read_content
 from tests.extract.mail import HEAD, multipart, part, read
 from tests.extract.shapes import NAMES, NEEDLE, TEXT, blob, shape
 

@@ -1,8 +1,8 @@
 import pytest
 
 from knn_milter.config.learning import Rules
-from knn_milter.extract.content import Fact
 from knn_milter.extract.rules import RuleSet, load_rules
+from knn_milter.mail.content import Fact
 from tests.extract.mail import content, read
 from tests.samples import samples
 

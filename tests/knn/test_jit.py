@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from knn_milter.knn import jit
+from knn_milter.native import jit
 from tests.knn.cases import run_python
 
 SOURCES = {

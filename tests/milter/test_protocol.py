@@ -13,8 +13,8 @@ import uvloop
 
 from knn_milter.config import Config
 from knn_milter.config.serving import Milter
-from knn_milter.envelope import Envelope
-from knn_milter.extract.message import Collector, read_message
+from knn_milter.mail.envelope import Envelope
+from knn_milter.mail.message import Collector, read_message
 from knn_milter.milter.arriving import Arriving
 from knn_milter.milter.front_end import MilterFrontEnd
 from knn_milter.milter.protocol import ProtocolError

@@ -3,9 +3,9 @@ import yaml
 
 from knn_milter import config as settings
 from knn_milter.config import entries
-from knn_milter.envelope import Envelope
 from knn_milter.errors import UserError
-from knn_milter.extract.message import read_message
+from knn_milter.mail.envelope import Envelope
+from knn_milter.mail.message import read_message
 from knn_milter.model.decision import decide
 from knn_milter.policy import Action, Policy
 from knn_milter.service.learn import learn

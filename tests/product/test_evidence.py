@@ -2,9 +2,9 @@
 
 import pytest
 
-from knn_milter.envelope import Envelope
-from knn_milter.extract.message import read_message
-from knn_milter.extract.mime import read_content
+from knn_milter.mail.envelope import Envelope
+from knn_milter.mail.message import read_message
+from knn_milter.mail.mime import read_content
 from knn_milter.model.decision import followed_report
 from knn_milter.model.describing import report_rows, stored_row
 from knn_milter.model.example import Claim, Example

@@ -8,12 +8,12 @@ import pytest
 from knn_milter.config.learning import Prune
 from knn_milter.extract import attributes
 from knn_milter.extract.features import Extractor, Recipe
-from knn_milter.extract.message import read_message
 from knn_milter.knn import condense
-from knn_milter.knn.jit import kernel
+from knn_milter.mail.message import read_message
 from knn_milter.model import lanes
 from knn_milter.model.scale import at_least, to_score
 from knn_milter.model.threshold import choose_threshold
+from knn_milter.native.jit import kernel
 from knn_milter.nightly.gain import eliminate, gain_of_values, information_gain, rule_values
 from knn_milter.nightly.measures import misranked, missed_at
 from knn_milter.nightly.prune import steadied

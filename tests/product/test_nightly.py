@@ -7,8 +7,8 @@ import pytest
 
 from knn_milter.config import Config
 from knn_milter.config.learning import Nightly, Retention
-from knn_milter.extract.message import read_message
 from knn_milter.extract.rules import load_rules
+from knn_milter.mail.message import read_message
 from knn_milter.model.example import Claim, Example
 from knn_milter.model.generation import Generation
 from knn_milter.nightly.retention import expire

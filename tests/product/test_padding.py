@@ -3,8 +3,8 @@
 import pytest
 
 from benchmarks.disguises import HIDDEN, VISIBLE, letter_of, page
-from knn_milter.extract.message import read_message
-from knn_milter.extract.mime import read_content
+from knn_milter.mail.message import read_message
+from knn_milter.mail.mime import read_content
 from tests.samples import samples
 
 STRANGE = "Вчера вечером мы долго обсуждали расписание поездов и решили выехать пораньше. " * 30

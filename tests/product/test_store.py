@@ -9,8 +9,8 @@ import lmdb
 import pytest
 
 from knn_milter.config import Config
-from knn_milter.envelope import Envelope
-from knn_milter.extract.message import read_message
+from knn_milter.mail.envelope import Envelope
+from knn_milter.mail.message import read_message
 from knn_milter.model.example import Claim, with_claim
 from knn_milter.policy import Policy
 from knn_milter.service.forget import Selection, forget

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from benchmarks.campaign import changed_copy
-from knn_milter.extract.message import read_message
+from knn_milter.mail.message import read_message
 from knn_milter.model import describing
 from knn_milter.service.learn import learn
 from knn_milter.store import Store

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from knn_milter.extract.message import read_message
+from knn_milter.mail.message import read_message
 from knn_milter.model.example import Claim
 from knn_milter.store import Store
 from knn_milter.store.database import FORMAT

@@ -3,10 +3,10 @@
 import time
 from collections.abc import Sequence
 
-from knn_milter.extract.content import Content
 from knn_milter.extract.rules.rule import Rule, with_operands
 from knn_milter.extract.rules.scanner import Scanner, scanners
 from knn_milter.extract.rules.sections import lay_out, named_headers
+from knn_milter.mail.content import Content
 
 _SAMPLE = 256
 _ROUNDS = 7

@@ -11,10 +11,10 @@ from knn_milter.config.learning import Rules
 from knn_milter.config.reader import nearest, read_file
 from knn_milter.config.schema import Invalid
 from knn_milter.errors import UserError
-from knn_milter.extract.content import Fact
 from knn_milter.extract.rules import expression, sections
 from knn_milter.extract.rules.rule import GTUBE, NO_RULES_FIRED, Rule, with_operands
 from knn_milter.extract.rules.scanner import refusal, scanners
+from knn_milter.mail.content import Fact
 
 BUILT_IN = Path(__file__).parent
 MAX_NAME = 40

@@ -5,11 +5,11 @@ import operator
 from collections.abc import Sequence
 
 from knn_milter.errors import UserError
-from knn_milter.extract.content import Content
 from knn_milter.extract.rules.expression import evaluate
 from knn_milter.extract.rules.rule import NO_RULES_FIRED, Rule, with_operands
 from knn_milter.extract.rules.scanner import scanners
 from knn_milter.extract.rules.sections import lay_out, named_headers
+from knn_milter.mail.content import Content
 
 _REMEMBERED = 4096  # combinations of hits; most mail repeats an earlier one
 

@@ -11,12 +11,12 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from knn_milter.extract import chars
-from knn_milter.extract.bytewise import append, as_bytes, byte_set, skip_to
-from knn_milter.extract.content import Content
-from knn_milter.extract.kernels import NONE
-from knn_milter.extract.keys import Table, look_up, read_name, table
-from knn_milter.knn.jit import kernel
+from knn_milter.mail.content import Content
+from knn_milter.native import chars
+from knn_milter.native.bytewise import append, as_bytes, byte_set, skip_to
+from knn_milter.native.jit import kernel
+from knn_milter.native.keys import Table, look_up, read_name, table
+from knn_milter.native.parts import NONE
 
 BODY, LINK, ATTACHMENT = r"\A", r"\n\x02", r"\n\x03"
 

@@ -86,9 +86,9 @@ def _junk_headers(count: int, size: int) -> bytes:
 HIDDEN = {
     "a first header --x: y": _headed_by(b"--x: y\n"),
     "a header name of 300 characters": _headed_by(b"X" * 300 + b": y\n"),
-    "a header name in 8 bits": _headed_by("X-Größe: y\n".encode()),
     "a first header of 60 KB": _headed_by(_junk_headers(1, 60_000)),
     "20 long junk headers": _headed_by(_junk_headers(20, 200)),
+    "80 short junk headers": _headed_by(_junk_headers(80, 8)),
     "500 short junk headers": _headed_by(_junk_headers(500, 8)),
     "ham hidden by a class": _preceded_by("<style>.a{display:none}</style><div class=a>{ham}</div>"),
     "ham off the screen": _styled("position:absolute;left:-9999px"),

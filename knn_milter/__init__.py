@@ -1,3 +1,3 @@
 """A nearest-neighbour spam filter for Postfix and Sendmail."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -10,7 +10,7 @@ _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Han
 _WORD = f"[{_UNSPACED}]|[^\\W{_UNSPACED}]+"
 _INET = r"(?:\[(?P<six>[0-9a-fA-F:.]+)\]|(?P<host>[\w.-]+)):(?P<port>[0-9]{1,5})"
 _LONGEST_LABEL = 63
-_MAX_SOCKET_PATH = 98  # leaves room for the suffix of a worker's placeholder
+_MAX_SOCKET_PATH = 107
 
 
 class Sender(NamedTuple):

@@ -14,6 +14,7 @@ from knn_milter.extract.tokens import FAMILIES, RULES, Ids, distinct, hash_featu
 from knn_milter.mail.content import Content
 from knn_milter.mail.message import Message
 from knn_milter.mail.mime import read_content
+from knn_milter.mail.usual import FLOOD, usual_fields
 from knn_milter.native.arrays import Floats, Integers
 from knn_milter.native.bytewise import Bytes
 from knn_milter.native.jit import kernel
@@ -84,6 +85,8 @@ class Extractor:
         fired = [self._rules.match(content) for content in contents]
         for message, content, rules in zip(messages, contents, fired, strict=True):
             head, subject, text, links, attachments, markup, facts = content[:7]
+            if head.count(b"\n") > FLOOD:
+                head = b"".join([field + b"\n" for field in usual_fields(head)])
             size = _extract(
                 head.replace(b'"', b""),  # Sendmail quotes some display names after the milter has run
                 subject, text, links, attachments, markup, facts, message.values(attributes.HEADERS),

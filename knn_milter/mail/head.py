@@ -10,6 +10,7 @@ from knn_milter.mail.fields import CLIP_MARK
 from knn_milter.mail.fold import clipped, folded
 from knn_milter.mail.headers import is_trusted
 from knn_milter.mail.message import Message
+from knn_milter.mail.usual import usual_fields
 from knn_milter.native import chars
 from knn_milter.native.bytewise import Bytes, append, as_bytes, is_continuation, literal, peek, skip_to, spells
 from knn_milter.native.jit import kernel
@@ -22,7 +23,6 @@ SUBJECT_BYTES = 16 << 10  # before decoding, which may remove a lot of padding
 
 _CLIPPED = Fact.CLIPPED.value
 _MARK = b"\0"  # on both sides of a line that needs more than its white space collapsed
-_ALWAYS_READ = (b"From", b"To", b"Subject", b"Reply-To")
 _RESULTS = b"authentication-results"
 _AFTER_NAME = literal(b": ")
 _LONGEST_CHARACTER = 4
@@ -122,8 +122,7 @@ def read_head(message: Message, authserv_ids: Sequence[str]) -> tuple[bytes, byt
     head, more = _lines(message.head)
     facts = _CLIPPED if more or CLIP_MARK in message.first else 0
     if more:
-        values = ((name, message.header(name.lower())) for name in _ALWAYS_READ)
-        head = _lines(b"".join([b"\n%b:%b" % (name, value) for name, value in values if value]))[0] + head
+        head = _lines(b"".join([b"\n" + field for field in usual_fields(message.head)]))[0] + head
     subject = message.first.get(b"subject", b"")[:SUBJECT_BYTES]
     plain_subject = decoded(subject) if subject.find(b"=?") >= 0 or not subject.isascii() else subject
     if _MARK[0] in head:

@@ -17,6 +17,7 @@ from knn_milter.model.reports import Reports
 from knn_milter.native.arrays import Floats, Vectors
 
 _UNRELATED = 2 * 127**2  # the squared distance between two messages that have nothing in common
+_BEYOND_DOUBT = 0.2  # this far above theta, a message needs no search for a worse stretch
 
 
 class Neighbour(NamedTuple):
@@ -68,7 +69,8 @@ class Model:
         generation, classifier, weighed = self.generation, self.generation.classifier, []
         for (features, where), distances, rows in zip(placed, all_distances, all_rows, strict=True):
             margins, worst_stretch = dict(zip(axes.NAMES, where.axes.tolist(), strict=True)), -math.inf
-            if generation.trained:
+            margin = classifier.vote(where.prior, distances, rows, generation.labels)
+            if generation.trained and margin < generation.threshold + _BEYOND_DOUBT:
                 worst_stretch = classifier.worst_stretch(
                     generation.table, features.content, margins, where.prior, generation.threshold
                 )
@@ -76,7 +78,7 @@ class Model:
                 rules=features.rules,
                 axes=margins,
                 prior=where.prior,
-                margin=classifier.vote(where.prior, distances, rows, generation.labels),
+                margin=margin,
                 worst_stretch=worst_stretch,
                 is_unfamiliar=where.familiar < generation.unfamiliar,
                 threshold=generation.threshold if generation.trained else None,

@@ -16,7 +16,7 @@ from knn_milter.service.scan import Scanner
 from knn_milter.store import Store
 from tests.product.lookalikes import alert, code, note
 from tests.product.test_learning import PITCH
-from tests.product.test_padding import text_of
+from tests.product.test_padding import STRANGE, text_of
 from tests.samples import samples
 from tests.site import letter
 
@@ -36,7 +36,9 @@ def html(markup):
 
 def test_a_stretch_counts_for_more_beside_plain_ham(trained):
     spam, ham = text_of(samples(True, 3, seed=1)), text_of(samples(False, 8, seed=1))
-    alone, padded = (evidence(trained, letter("", text)).worst_stretch for text in (spam, f"{spam} {ham}"))
+    alone, padded = (
+        evidence(trained, letter("", text)).worst_stretch for text in (f"{spam} {STRANGE}", f"{spam} {ham}")
+    )
     assert padded > alone + 0.3
 
 

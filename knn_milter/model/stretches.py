@@ -1,8 +1,8 @@
 """What a message would score if its text were only its worst stretch, so that no padding can outweigh spam.
 
 The stretch may lie anywhere: in the visible text, in hidden text, or in an alternative that is not shown. It can only
-raise a margin. Long commercial ham has stretches that read like spam too, so one counts in full only if something
-else points to padding: another stretch is plain ham, or the headers alone are plain spam.
+raise a margin. Long commercial ham has stretches that read like spam too, so one counts in full only if another
+stretch is plain ham, as padding is.
 """
 
 import math
@@ -38,17 +38,16 @@ from knn_milter.native.jit import helper, kernel
 _BLOCK_BYTES, _LONGEST_WORD = 100, 30  # a block ends at a space if it can
 _LONGEST = GRAM_BYTES // _BLOCK_BYTES  # blocks in a stretch: as much as the weights were fitted on
 _LENGTHS = (1, 2, 3, 4, 6, 8, 11, 15, _LONGEST)
-_HAM_LENGTH = 10
 _GRAM_OVERLAP = 3
 # What goes with a stretch: the message's other words, those with its links, its subject's 4-grams, or nothing.
 _WORDS, _LINKS, _GRAMS, _NOTHING = range(4)
 _WORDS_SHARE, _GRAMS_SHARE = float(axes.BLEND[BODY_TOKENS]), float(axes.BLEND[TEXT_GRAMS])
 _TEXT_SHARE = _WORDS_SHARE + _GRAMS_SHARE
 
-# A stretch's margin is discounted by this much without a sign of padding, and by the least with a clear one.
-_MOST_DISCOUNT, _LEAST_DISCOUNT = 0.45, 0.03
-_HAM_STRETCH = (-0.5, -0.95)  # the axes of the most innocent stretch: no sign, and a clear one
-_SPAM_HEADERS = (0.55, 0.95)  # the other axes, likewise
+# A stretch is discounted by this much without a sign of padding, and by the least with a clear one.
+_MOST_DISCOUNT, _LEAST_DISCOUNT = 0.45, -0.15
+_HAM_STRETCH = (-0.5, -1.4)  # the axes of the most innocent stretch: no sign, and a clear one
+_CHANCE = 0.3  # a further discount for one block, since short stretches vary most by chance
 _LOWEST_THRESHOLD = 0.4  # a site with a lower theta has seen too little spam for a stretch to mean as much
 _HOPELESS_HEADERS = -0.8
 _WORDS_MAY_FALL_SHORT = 0.2  # by more than this, and the 4-grams, which cost far more, are not tried
@@ -63,14 +62,13 @@ def worst_margin(
     """The axes' `margins` and `prior` are the whole message's."""
     of_text = _WORDS_SHARE * margins[axes.BODY_TOKENS.name] + _GRAMS_SHARE * margins[axes.TEXT_GRAMS.name]
     of_headers = prior - of_text
-    headers = of_headers / (1 - _TEXT_SHARE)
     text = b" ".join((content.text, content.hidden, *content.alternatives))
-    if headers < _HOPELESS_HEADERS or len(text) < 2 * _BLOCK_BYTES:
+    if of_headers / (1 - _TEXT_SHARE) < _HOPELESS_HEADERS or len(text) < 2 * _BLOCK_BYTES:
         return -math.inf
     caution = max(_LOWEST_THRESHOLD - threshold, 0.0)
     needed = threshold + caution - of_headers
     context = content.subject, content.markup, content.attachments, content.links
-    return of_headers + _worst_stretch(table, text, *context, headers, needed) - caution
+    return of_headers + _worst_stretch(table, text, *context, needed) - caution
 
 
 @helper
@@ -120,33 +118,33 @@ def _axis(sums: Sums, first: int, last: int, context: Sums) -> float:
 
 
 @helper
-def _discounted(of_words: Sums, of_grams: Sums, blocks: int, contexts: Sums, headers: float) -> float:
+def _discounted(of_words: Sums, of_grams: Sums, blocks: int, contexts: Sums) -> float:
     """What the worst stretch adds to the blend."""
     worst, most_innocent = -1e9, 1e9
     for first in range(blocks):
         for length in _LENGTHS:
+            if first > 0 and first + length > blocks:
+                break
             last = min(first + length, blocks)
             # Padding may bring links of its own, so a stretch is tried both with the message's and without.
             by_words = max(
                 _axis(of_words, first, last, contexts[_WORDS]), _axis(of_words, first, last, contexts[_LINKS])
             )
-            worst = max(worst, _WORDS_SHARE * by_words + _GRAMS_SHARE * _axis(of_grams, first, last, contexts[_GRAMS]))
-            if last == blocks:
-                break
-        if first == 0 or first + _HAM_LENGTH <= blocks:
-            last = min(first + _HAM_LENGTH, blocks)
+            by_grams = _axis(of_grams, first, last, contexts[_GRAMS])
+            worst = max(worst, _WORDS_SHARE * by_words + _GRAMS_SHARE * by_grams - _CHANCE / math.sqrt(length))
+        if first == 0 or first + _LONGEST <= blocks:
+            last = min(first + _LONGEST, blocks)
             by_words = _axis(of_words, first, last, contexts[_NOTHING])
             by_grams = _axis(of_grams, first, last, contexts[_NOTHING])
             most_innocent = min(most_innocent, (_WORDS_SHARE * by_words + _GRAMS_SHARE * by_grams) / _TEXT_SHARE)
-    sign_of_padding = max(_progress(most_innocent, _HAM_STRETCH), _progress(headers, _SPAM_HEADERS))
+    sign_of_padding = _progress(most_innocent, _HAM_STRETCH)
     return worst - (_MOST_DISCOUNT + sign_of_padding * (_LEAST_DISCOUNT - _MOST_DISCOUNT))
 
 
 @kernel(fastmath=True)
 def _worst_stretch(
-    table: Floats, text: bytes, subject: bytes, markup: bytes, attachments: bytes, links: bytes, headers: float,
-    needed: float,
-) -> float:  # fmt: skip
+    table: Floats, text: bytes, subject: bytes, markup: bytes, attachments: bytes, links: bytes, needed: float
+) -> float:
     """It is exact only if it comes near what is `needed` for spam."""
     ids, last_seen = np.empty(2 * GRAM_BYTES, np.uint32), np.zeros(1 << 16, np.uint16)
     contexts, sums = np.zeros((4, 2)), np.zeros((2, len(text) // _BLOCK_BYTES + 2, 2))
@@ -159,11 +157,11 @@ def _worst_stretch(
         _add_up(table, ids[:size], last_seen, (context + 1) * _LONGEST, contexts[context])
     _add_up(table, ids[: link_features(links, ids, 0)], last_seen, 2 * _LONGEST, contexts[_LINKS])
     blocks = _running_sums(table, text, BODY_TOKENS, ids, last_seen, 3 * _LONGEST, of_words)
-    by_words_alone = _discounted(of_words, of_words, blocks, contexts, headers)
+    by_words_alone = _discounted(of_words, of_words, blocks, contexts)
     if by_words_alone < needed - _WORDS_MAY_FALL_SHORT:
         return by_words_alone
 
     stamp, size = blocks + 4 * _LONGEST, four_grams(subject, 0, subject_end, IN_TEXT_GRAM, TEXT_GRAMS, ids, 0)
     _add_up(table, ids[:size], last_seen, stamp, contexts[_GRAMS])
     _running_sums(table, text, TEXT_GRAMS, ids, last_seen, stamp + _LONGEST, of_grams)
-    return _discounted(of_words, of_grams, blocks, contexts, headers)
+    return _discounted(of_words, of_grams, blocks, contexts)

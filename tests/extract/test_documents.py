@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from knn_milter.extract import pdf as pdf_client
+from knn_milter.mail import pdf as pdf_client
 from knn_milter.mail.content import Fact
 from knn_milter.mail.message import read_message
 from knn_milter.mail.mime import read_content

@@ -10,6 +10,7 @@ import numpy as np
 from knn_milter.extract import attributes, tokens
 from knn_milter.extract.attributes import binned, count_keywords, fill
 from knn_milter.extract.rules import Rule, RuleSet
+from knn_milter.extract.rules.rule import resting_on_signals
 from knn_milter.extract.tokens import FAMILIES, RULES, Ids, distinct, hash_features
 from knn_milter.mail.content import Content
 from knn_milter.mail.message import Message
@@ -49,8 +50,8 @@ def rule_feature(name: str) -> int:
 
 
 @functools.lru_cache(4096)
-def _rule_features(names: Sequence[str]) -> Ids:
-    return np.array([rule_feature(name) for name in names[:_MOST_RULES]], np.uint32)
+def _rule_features(names: Sequence[str], left_out: frozenset[str]) -> Ids:
+    return np.array([rule_feature(name) for name in names[:_MOST_RULES] if name not in left_out], np.uint32)
 
 
 @kernel(_nrt=False)
@@ -74,6 +75,7 @@ class Extractor:
     def __init__(self, recipe: Recipe) -> None:
         self._authserv_ids = recipe.authserv_ids
         self._rules = RuleSet(recipe.rules, recipe.retired)
+        self._no_features = resting_on_signals(recipe.rules)
         self._keywords = attributes.keyword_table(recipe.keywords)
         self._seen = np.zeros(1 << tokens.BITS, np.uint8)
         self._out, self._work = np.empty((2, tokens.MOST), np.uint32)
@@ -82,7 +84,10 @@ class Extractor:
     def extract(self, messages: Sequence[Message]) -> Iterator[Features]:
         """The arrays of each are overwritten by the next, so that they stay in the cache. Copy those that you keep."""
         contents = [read_content(message, self._authserv_ids) for message in messages]
-        fired = [self._rules.match(content) for content in contents]
+        fired = [
+            self._rules.match(content, message.signals.found)
+            for message, content in zip(messages, contents, strict=True)
+        ]
         for message, content, rules in zip(messages, contents, fired, strict=True):
             head, subject, text, links, attachments, markup, facts = content[:7]
             if head.count(b"\n") > FLOOD:
@@ -90,6 +95,7 @@ class Extractor:
             size = _extract(
                 head.replace(b'"', b""),  # Sendmail quotes some display names after the milter has run
                 subject, text, links, attachments, markup, facts, message.values(attributes.HEADERS),
-                _rule_features(rules), self._keywords, self._seen, self._out, self._work, self._values, self._bounds,
+                _rule_features(rules, self._no_features), self._keywords, self._seen, self._out, self._work,
+                self._values, self._bounds,
             )  # fmt: skip
             yield Features(message, content, rules, self._values, self._out[:size], self._bounds)

@@ -21,6 +21,7 @@ from knn_milter.mail.fields import (
     is_verdict_header,
 )
 from knn_milter.mail.parts import Part, Splitter
+from knn_milter.mail.signals import NO_SIGNALS, Signals
 
 __all__ = ["Collector", "Message", "is_verdict_header", "read_message"]
 
@@ -37,6 +38,7 @@ class Message:
     parts: list[Part]
     body: bytes
     short_body: bytes  # with only the start of each attachment. The id is made of it.
+    signals: Signals = field(default=NO_SIGNALS, compare=False)  # whoever looks them up sets them
     _id: str = field(default="", compare=False)
 
     def header(self, name: bytes) -> bytes:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from knn_milter.extract.rules import GTUBE
 from knn_milter.model.evidence import Evidence
 from knn_milter.model.following import Match, followed
-from knn_milter.model.scale import at_least, at_most, to_margin, to_score, to_vote
+from knn_milter.model.scale import at_least, at_most, from_score, to_margin, to_score, to_vote
 from knn_milter.verdict import Label, Verdict
 
 _NEAR_MISS = 0.2  # this far below the threshold, a message is unsure
@@ -45,7 +45,8 @@ def followed_report(evidence: Evidence, user: str) -> Match | None:
 def _by_the_model(evidence: Evidence, theta: float | None) -> _Leaning:
     margin = evidence.margin
     if evidence.threshold is None:
-        return _Leaning(at_most(margin, _UNTRAINED_THRESHOLD), _UNTRAINED_THRESHOLD, _UNTRAINED_DOUBT, "untrained")
+        margin = from_score(sum(evidence.points.values()), _UNTRAINED_THRESHOLD)
+        return _Leaning(margin, _UNTRAINED_THRESHOLD, _UNTRAINED_DOUBT, "untrained")
     threshold = to_margin(theta) if theta else evidence.threshold
     doubt, reason = threshold - _NEAR_MISS, "vote"
     if evidence.is_unfamiliar and _PLAINLY_HAM < margin < threshold + _OVERWHELMING:

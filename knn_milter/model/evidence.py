@@ -9,6 +9,7 @@ from knn_milter.native.arrays import Integers
 
 class Evidence(NamedTuple):
     rules: tuple[str, ...]
+    points: Mapping[str, float]  # of the rules that have any
     axes: Mapping[str, float]  # margins, by name
     prior: float  # their blend
     margin: float  # that and the neighbours' vote

@@ -8,6 +8,7 @@ import numpy as np
 
 from knn_milter.config import Config
 from knn_milter.extract.features import Features
+from knn_milter.extract.rules import load_rules
 from knn_milter.knn import Index
 from knn_milter.knn.arrays import Searchable
 from knn_milter.model import axes, weights
@@ -54,6 +55,8 @@ class Model:
         self.generation = generation
         self.index = index_of(config, generation.references) if index is None else index
         self.reports = Reports(generation.reported, generation.stored, config.authserv_ids)
+        rules = load_rules(config.rules)
+        self._points = {rule.name: rule.score or rule.start for rule in rules if rule.score or rule.start}
         self.k = config.model.k or generation.classifier.default_k
 
     @property
@@ -76,6 +79,7 @@ class Model:
                 )
             evidence = Evidence(
                 rules=features.rules,
+                points={name: self._points[name] for name in features.rules if name in self._points},
                 axes=margins,
                 prior=where.prior,
                 margin=margin,

@@ -30,6 +30,15 @@ def to_score(margin: float, threshold: float) -> float:
     return min(REQUIRED * (margin - zero) / (threshold - zero), math.nextafter(REQUIRED, 0))
 
 
+def from_score(score: float, threshold: float) -> float:
+    zero = min(_PLAIN_HAM, threshold - 0.2)
+    if score >= REQUIRED:
+        return threshold + (score - REQUIRED) / 10
+    if score <= 0:
+        return zero + score / 10
+    return zero + (threshold - zero) * score / REQUIRED
+
+
 def at_least(margin: float, floor: float) -> float:
     """`margin` if it is well above `floor`; otherwise just above `floor`, keeping the order of margins."""
     knee = 0.05

@@ -13,6 +13,7 @@ from knn_milter.model.evidence import Evidence
 from knn_milter.model.model import Model
 from knn_milter.policy import Policy, Ruling
 from knn_milter.service.live import LiveModel
+from knn_milter.signals.authentication import signals_of
 from knn_milter.store import Store
 
 
@@ -46,6 +47,8 @@ class Scanner:
 
     def scan_all(self, messages: Sequence[Message], envelope: Envelope) -> list[Scan]:
         """A batch goes through one step after another, which keeps each step in the processor's caches."""
+        for message in messages:
+            message.signals = signals_of(message, self._config.authserv_ids)
         recipients, scans = self._policy.recipients(envelope), []
         for features, evidence in self.model.weigh(self._extractor.extract(messages)):
             verdicts = [

@@ -7,10 +7,16 @@ from knn_milter.mail.addresses import address
 from knn_milter.mail.domains import ascii_host, site
 from knn_milter.mail.headers import is_trusted
 from knn_milter.mail.message import Message
+from knn_milter.mail.signals import Signals
 
 _TOKEN = re.compile(r'\\.|["();]|[^\\"();]+', re.DOTALL)
 _PAIR = re.compile(r"(?<!\S)([a-z.]+)(?:/\d+)?=(\S*)")
 _IDENTITIES = {"dmarc": ("header.from",), "dkim": ("header.d", "header.i"), "spf": ("smtp.mailfrom",)}
+
+
+def signals_of(message: Message, authserv_ids: Sequence[str]) -> Signals:
+    """Those that were looked up, with what the site's other checkers found."""
+    return message.signals
 
 
 def vouched_for(domain: str, headers: Iterable[bytes], authserv_ids: Sequence[str]) -> bool:

@@ -108,26 +108,6 @@ SENT_BY_SCRIPT:
     X-PHP-Originating-Script: '^'
     X-PHP-Script: '^'
 
-# Authentication-Results is seen only if it comes from one of the site's own checkers.
-
-DMARC_PASS:
-  description: The From domain passed DMARC.
-  ham: true
-  header: {Authentication-Results: '[; ]dmarc=pass'}
-DMARC_FAIL:
-  description: The From domain failed DMARC.
-  header: {Authentication-Results: '[; ]dmarc=fail'}
-DKIM_PASS:
-  description: A DKIM signature held.
-  ham: true
-  header: {Authentication-Results: '[; ]dkim=pass'}
-SPF_FAIL:
-  description: SPF does not allow the sending host.
-  header: {Authentication-Results: '[; ]spf=(soft)?fail'}
-BRAND_FORGED:
-  description: The address is at a brand's site, but failed DMARC.
-  meta: FROM_BRAND_SITE and DMARC_FAIL
-
 # Conversations and lists
 
 IN_THREAD:

@@ -15,6 +15,7 @@ from knn_milter.extract.rules import expression, sections
 from knn_milter.extract.rules.rule import GTUBE, NO_RULES_FIRED, Rule, with_operands
 from knn_milter.extract.rules.scanner import refusal, scanners
 from knn_milter.mail.content import Fact
+from knn_milter.mail.signals import Signal
 
 BUILT_IN = Path(__file__).parent
 MAX_NAME = 40
@@ -26,20 +27,23 @@ class _Entry:
 
     description: str = ""
     ham: bool = False
+    start: float = 0.0
+    score: float | None = None
     header: dict[str, tuple[str, ...]] = field(default_factory=dict)
     body: tuple[str, ...] = ()
     link: tuple[str, ...] = ()
     attachment: tuple[str, ...] = ()
     fact: str | None = None
+    signal: str | None = None
     meta: str | None = None
 
     def __post_init__(self) -> None:
         for name, patterns in self.header.items():
             if not patterns:
                 raise Invalid("header", f"{name} needs a pattern; '^' matches whenever the header is present")
-        kinds = [bool(self.header or self.body or self.link or self.attachment), bool(self.fact), bool(self.meta)]
-        if sum(kinds) != 1:
-            raise Invalid("", "needs either patterns (header, body, link, attachment), or a fact, or a meta")
+        kinds = [self.header or self.body or self.link or self.attachment, self.fact, self.signal, self.meta]
+        if sum(map(bool, kinds)) != 1:
+            raise Invalid("", "needs either patterns (header, body, link, attachment), or a fact, a signal or a meta")
 
     def patterns(self) -> Iterator[tuple[str, str]]:
         """Each pattern and its section."""
@@ -70,7 +74,7 @@ def load_rules(settings: Rules) -> tuple[Rule, ...]:
     return tuple(
         dataclasses.replace(
             rule,
-            pinned=name in pinned or name == GTUBE,
+            pinned=name in pinned or name == GTUBE or rule.score is not None,
             operands=tuple(operand for operand in rule.operands if operand not in disabled),
         )
         for name, rule in rules.items()
@@ -116,8 +120,11 @@ def _rule(written: str, entry: _Entry, where: str) -> Rule:
         name,
         " ".join(entry.description.split()),
         entry.ham,
+        start=entry.start,
+        score=entry.score,
         patterns=tuple(patterns),
         fact=int(Fact[_known(entry.fact, Fact.__members__, f"{where}: fact")]) if entry.fact else 0,
+        signal=_known(entry.signal, Signal.__members__, f"{where}: signal") if entry.signal else "",
         meta=meta,
         operands=tuple(dict.fromkeys(expression.names(meta))) if meta else (),
     )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from knn_milter.errors import UserError
 from knn_milter.extract.rules.expression import evaluate
-from knn_milter.extract.rules.rule import NO_RULES_FIRED, Rule, with_operands
+from knn_milter.extract.rules.rule import NO_RULES_FIRED, Rule, resting_on_signals, with_operands
 from knn_milter.extract.rules.scanner import scanners
 from knn_milter.extract.rules.sections import lay_out, named_headers
 from knn_milter.mail.content import Content
@@ -21,7 +21,8 @@ class RuleSet:
         live = [rule for rule in rules if rule.pinned or rule.name not in retired]
         running = with_operands(live, rules)
         self._order = {rule.name: place for place, rule in enumerate(live)}
-        self._spam = frozenset(rule.name for rule in live if not rule.ham)
+        self._spam = frozenset(rule.name for rule in live if not rule.ham) - resting_on_signals(rules)
+        self._signals = [(rule.name, rule.signal) for rule in running if rule.signal]
         self._facts = [(rule.name, rule.fact) for rule in running if rule.fact]
         self._fact_mask = functools.reduce(operator.or_, (fact for _, fact in self._facts), 0)
         self._metas = [(rule.name, rule.meta) for rule in running if rule.meta is not None]
@@ -33,9 +34,9 @@ class RuleSet:
             self._scan = scanners([patterns])[0].scan if patterns else None
         except ValueError as error:
             raise UserError(f"rules: the patterns do not compile together: {error}; simplify or disable some") from None
-        self._conclusions: dict[tuple[int, int], tuple[str, ...]] = {}
+        self._conclusions: dict[tuple[int, int, frozenset[str]], tuple[str, ...]] = {}
 
-    def match(self, content: Content) -> tuple[str, ...]:
+    def match(self, content: Content, signals: frozenset[str] = frozenset()) -> tuple[str, ...]:
         """The names of the rules that fire, in the order in which they were loaded."""
         hits = 0
 
@@ -45,7 +46,7 @@ class RuleSet:
 
         if self._scan:
             self._scan(lay_out(content, self._headers), report)
-        key = hits, int(content.facts) & self._fact_mask
+        key = hits, int(content.facts) & self._fact_mask, signals
         names = self._conclusions.get(key)
         if names is None:
             if len(self._conclusions) >= _REMEMBERED:
@@ -53,8 +54,9 @@ class RuleSet:
             names = self._conclusions[key] = self._conclude(*key)
         return names
 
-    def _conclude(self, hits: int, facts: int) -> tuple[str, ...]:
+    def _conclude(self, hits: int, facts: int, signals: frozenset[str]) -> tuple[str, ...]:
         fired = {name for name, fact in self._facts if facts & fact}
+        fired |= {name for name, signal in self._signals if signal in signals}
         while hits:
             number = hits.bit_length() - 1
             fired.add(self._scanned[number])

@@ -12,14 +12,17 @@ NO_RULES_FIRED = "X_NO_RULES_FIRED"
 
 @dataclass(frozen=True)
 class Rule:
-    """It fires if any of its patterns matches, its fact was found, or its expression is true."""
+    """It fires if any of its patterns matches, its fact or its signal was found, or its expression is true."""
 
     name: str
     description: str = ""
     ham: bool = False
     pinned: bool = False
+    start: float = 0.0  # its points until the site's examples refine them
+    score: float | None = None  # the administrator's points, which nothing changes
     patterns: tuple[str, ...] = ()  # as Hyperscan takes them, each confined to its section
     fact: int = 0
+    signal: str = ""
     meta: Expression | None = None
     operands: tuple[str, ...] = ()  # the rules that `meta` names, less the disabled ones
 
@@ -34,3 +37,12 @@ def with_operands(wanted: Iterable[Rule], rules: Iterable[Rule]) -> list[Rule]:
             graph[name] = by_name[name].operands
             pending += graph[name]
     return [by_name[name] for name in TopologicalSorter(graph).static_order()]
+
+
+def resting_on_signals(rules: Iterable[Rule]) -> frozenset[str]:
+    """These cannot fire on imported mail, so they are no features: a model would learn how an example had come."""
+    rules, names = list(rules), set[str]()
+    for rule in with_operands(rules, rules):
+        if rule.signal or names.intersection(rule.operands):
+            names.add(rule.name)
+    return frozenset(names)

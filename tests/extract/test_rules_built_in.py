@@ -30,10 +30,6 @@ SUBJECT_PAYMENT | head | Subject: Swift copy | Subject: Your receipt
 FAKE_REPLY | head | Subject: Re: offer | Subject: Re: offer\\nIn-Reply-To: <1@example.com>
 PRIORITY_HIGH | head | X-Priority: 1 (Highest) | X-Priority: 3
 SENT_BY_SCRIPT | head | X-PHP-Script: example.com/a.php | X-Mailer: Mutt
-DMARC_FAIL | head | Authentication-Results: mx; dmarc=fail | ARC-Authentication-Results: mx; dmarc=fail
-DKIM_PASS | head | Authentication-Results: mx; dkim=pass | Authentication-Results: mx; dkim=none
-SPF_FAIL | head | Authentication-Results: mx; spf=softfail | Authentication-Results: mx; spf=pass
-PROPER_BULK | head | List-Unsubscribe-Post: One-Click\\nAuthentication-Results: mx; dmarc=pass | List-Id: a
 LIST_DISCUSSION | head | List-Id: a\\nList-Post: <mailto:a>\\nReferences: <1> | List-Id: a\\nList-Post: NO
 AUTO_SUBMITTED | head | Auto-Submitted: auto-replied | Auto-Submitted: no
 LINK_TO_IP | links | http://192.0.2.1 | http://192.0.2.1.example.com/

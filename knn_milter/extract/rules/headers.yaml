@@ -14,26 +14,32 @@ FROM_BRAND_SITE:
 BRAND_SPOOF:
   description: The display name is a brand, but the address is not at a brand's site.
   meta: FROM_NAMES_BRAND and not FROM_BRAND_SITE
+  start: 2
 FROM_BRAND_LOOKALIKE:
   description: The sender's domain misspells a brand, or joins one to another word.
   header:
     From:
       - '(paypa1|paypai|micros0ft|rnicrosoft|amaz0n|arnazon|netfl1x|g00gle|faceb00k|app1e)'
       - '@(paypal|microsoft|amazon|netflix|apple|docusign|fedex)-(secur|support|verif|account|billing|service|alert)'
+  start: 2.5
 FROM_NAMES_HELPDESK:
   description: The display name poses as the reader's own mail or IT service.
   header:
     From: '^[^<@]*(mail admin|mail server|mail support|mail security|webmail|helpdesk|help desk|system admin|server admin|cpanel|account security)[^<@]*<'
+  start: 1
 FROM_NAMES_OFFICIAL:
   description: The display name is a bank officer, a lawyer or a world body.
   header:
     From: '^[^<@]*(barrister|united nations|world bank|monetary fund|central bank|federal reserve|federal bureau|western union|moneygram|diplomat|remittance)'
+  start: 1
 FROM_HONORIFIC:
   description: The display name starts with Mr, Mrs or the like.
   header: {From: '^"?(mrs?|miss|madam|sgt|capt|engr)[. ]'}
+  start: 1
 FROM_ADDRESS_IN_NAME:
   description: The display name holds an address at another site.
   fact: ADDRESS_IN_NAME
+  start: 0.5
 FROM_FREEMAIL:
   description: The sender uses a free mailbox.
   header:
@@ -42,6 +48,7 @@ FROM_CHEAP_TLD:
   description: The sender's domain ends in a suffix that is sold cheaply and much abused.
   header:
     From: '\.(top|xyz|icu|click|buzz|cfd|sbs|cyou|bond|rest|monster|quest|lol|mom|autos|beauty|boats|hair)>?$'
+  start: 1.5
 FROM_TENANT_DEFAULT:
   description: The sender uses the default domain of a cloud account.
   header: {From: ['\.onmicrosoft\.com>?$', '\.firebaseapp\.com>?$']}
@@ -58,18 +65,21 @@ REPLY_TO_FREEMAIL:
 REPLY_DIVERTED:
   description: Replies are diverted from the sender's site to a free mailbox.
   meta: REPLY_TO_FREEMAIL and REPLY_TO_ELSEWHERE and not LIST_ID
+  start: 1
 TO_UNDISCLOSED:
   description: The recipients are hidden.
   header: {To: ['undisclosed', '^"?recipients"? <']}
 COLD_BLIND_COPY:
   description: Hidden recipients, with a free mailbox to answer to.
   meta: TO_UNDISCLOSED and (REPLY_TO_FREEMAIL or FROM_FREEMAIL)
+  start: 1.5
 
 # The subject
 
 SUBJECT_SHOUTS:
   description: The subject is all in capitals.
   header: {Subject: '(?-i)^[A-Z]{2}[A-Z .,:!]{12,}$'}
+  start: 0.5
 SUBJECT_EXCLAIMS:
   description: The subject has repeated exclamation or dollar signs.
   header: {Subject: ['!!', '\$\$']}
@@ -81,9 +91,11 @@ SUBJECT_GREETING:
   description: The subject is only a greeting.
   header:
     Subject: '^(re: )?(hello|greetings?|good (day|morning|news)|dear (friend|sir|partner|beloved)|my dear|attention|attn)( dear| friend| to you)?[ .,!:]*$'
+  start: 1
 SUBJECT_HAS_ADDRESS:
   description: The subject holds a mail address, as mail merges often put it.
   header: {Subject: '\w@[a-z0-9-]+\.[a-z]{2}'}
+  start: 0.5
 SUBJECT_PAYMENT:
   description: The subject announces a payment or an order to be opened.
   header:

@@ -2,14 +2,14 @@
 
 import dataclasses
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from graphlib import CycleError
 from pathlib import Path
 
 from knn_milter.config.learning import Rules
 from knn_milter.config.reader import nearest, read_file
-from knn_milter.config.schema import Invalid
+from knn_milter.config.schema import Invalid, setting
 from knn_milter.errors import UserError
 from knn_milter.extract.rules import expression, sections
 from knn_milter.extract.rules.rule import GTUBE, NO_RULES_FIRED, Rule, with_operands
@@ -19,6 +19,9 @@ from knn_milter.mail.signals import Signal
 
 BUILT_IN = Path(__file__).parent
 MAX_NAME = 40
+MAX_POINTS = 1000
+
+_NEEDS_TEST = "needs either patterns (header, body, link, attachment), or a fact, a signal or a meta"
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,8 @@ class _Entry:
 
     description: str = ""
     ham: bool = False
-    start: float = 0.0
-    score: float | None = None
+    start: float | None = setting(None, "Points that the site's examples refine.", -MAX_POINTS, MAX_POINTS)
+    score: float | None = setting(None, "Points that are added as written.", -MAX_POINTS, MAX_POINTS)
     header: dict[str, tuple[str, ...]] = field(default_factory=dict)
     body: tuple[str, ...] = ()
     link: tuple[str, ...] = ()
@@ -41,9 +44,23 @@ class _Entry:
         for name, patterns in self.header.items():
             if not patterns:
                 raise Invalid("header", f"{name} needs a pattern; '^' matches whenever the header is present")
+        if self.start is not None and self.score is not None:
+            raise Invalid("score", "is fixed, while `start` is refined by your mail; give only one of them")
+        if self.ham and self.points > 0:
+            key = "start" if self.score is None else "score"
+            raise Invalid(key, f"would count towards spam, but the rule says `ham`; write {key}: -{self.points:g}")
+        if self.tests > 1 or (not self.tests and self.start is None and self.score is None):
+            raise Invalid("", _NEEDS_TEST)
+
+    @property
+    def points(self) -> float:
+        return self.score or self.start or 0.0
+
+    @property
+    def tests(self) -> int:
+        """How many kinds of test it has. With none, it only gives a built-in rule other points."""
         kinds = [self.header or self.body or self.link or self.attachment, self.fact, self.signal, self.meta]
-        if sum(map(bool, kinds)) != 1:
-            raise Invalid("", "needs either patterns (header, body, link, attachment), or a fact, a signal or a meta")
+        return sum(map(bool, kinds))
 
     def patterns(self) -> Iterator[tuple[str, str]]:
         """Each pattern and its section."""
@@ -59,7 +76,7 @@ def load_rules(settings: Rules) -> tuple[Rule, ...]:
     for paths in (sorted(BUILT_IN.glob("*.yaml")), dict.fromkeys(settings.files)):
         found: dict[str, Path] = {}
         for path in paths:
-            for rule in _read(path):
+            for rule in _read(path, rules):
                 if rule.name in found:
                     raise UserError(f"{path}: {rule.name}: is also in {found[rule.name]}; rename one of them")
                 rules[rule.name], found[rule.name] = rule, path
@@ -89,12 +106,27 @@ def _known(written: str, known: Collection[str], where: str) -> str:
     return name
 
 
-def _read(path: Path) -> list[Rule]:
+def _read(path: Path, earlier: Mapping[str, Rule]) -> list[Rule]:
     entries = read_file(path, dict[str, _Entry])
-    rules = [_rule(name, entry, f"{path}: {name}") for name, entry in entries.items()]
+    rules = {name: _rule(name, entry, f"{path}: {name}") for name, entry in entries.items()}
     if path.parent != BUILT_IN:
-        _check_patterns(path, entries, rules)
-    return rules
+        _check_patterns(path, entries, list(rules.values()))
+    return [rule if entries[name].tests else _rescored(rule, earlier, path) for name, rule in rules.items()]
+
+
+def _rescored(written: Rule, earlier: Mapping[str, Rule], path: Path) -> Rule:
+    """The built-in rule of that name, with the points that were written."""
+    if written.name not in earlier:
+        guess = nearest(written.name, earlier)
+        raise UserError(f"{path}: {written.name}: {_NEEDS_TEST}, unless it is a built-in rule; did you mean {guess}?")
+    rule = earlier[written.name]
+    return dataclasses.replace(
+        rule,
+        description=written.description or rule.description,
+        ham=written.ham if written.score or written.start else rule.ham,
+        start=written.start,
+        score=written.score,
+    )
 
 
 def _rule(written: str, entry: _Entry, where: str) -> Rule:
@@ -119,8 +151,8 @@ def _rule(written: str, entry: _Entry, where: str) -> Rule:
     return Rule(
         name,
         " ".join(entry.description.split()),
-        entry.ham,
-        start=entry.start,
+        entry.ham or entry.points < 0,
+        start=entry.start or 0.0,
         score=entry.score,
         patterns=tuple(patterns),
         fact=int(Fact[_known(entry.fact, Fact.__members__, f"{where}: fact")]) if entry.fact else 0,
@@ -158,5 +190,5 @@ def _check_operands(rules: dict[str, Rule], origins: dict[str, Path]) -> None:
         with_operands(rules.values(), rules.values())
     except CycleError as error:
         cycle = error.args[1][::-1]
-        name = next(name for name in cycle if origins[name].parent != BUILT_IN)
+        name = next((name for name in cycle if origins[name].parent != BUILT_IN), cycle[0])
         raise UserError(f"{origins[name]}: {name}: meta: depends on itself: {' -> '.join(cycle)}") from None

@@ -18,9 +18,11 @@ TEXT_EMPTY:
 TEXT_INVISIBLE_MARKS:
   description: Invisible characters split Latin words.
   fact: INVISIBLE_CHARACTERS
+  start: 0.5
 TEXT_LOOKALIKES:
   description: Latin words hold letters of another script, or styled letters.
   fact: LOOKALIKES
+  start: 1
 HTML_ONLY:
   description: HTML with no plain alternative.
   fact: HTML_ONLY
@@ -39,3 +41,4 @@ HTML_SCRIPT:
 DISGUISED:
   description: Two or more ways of hiding what it says.
   meta: 2 of (TEXT_INVISIBLE_MARKS, TEXT_LOOKALIKES, HTML_HIDDEN_TEXT, HTML_IMAGE_ONLY, MIME_DAMAGED, CHARSET_UNKNOWN)
+  start: 1

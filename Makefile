@@ -32,7 +32,7 @@ test: test-setup
 	$(SUDO) tests/servers/isolated $(VENV) -m pytest $(TESTS)
 
 # The tests that depend most on the version of Python, on PYTHON, in an environment of their own.
-test-python: .servers/postfix .servers/sendmail
+test-python: .servers/postfix .servers/sendmail .servers/dns
 	$(PYTHON) -m venv --clear .venv-other
 	.venv-other/bin/python $(PIP_INSTALL) --editable '.[test]'
 	$(SUDO) tests/servers/isolated .venv-other/bin/python -m pytest $(or $(TESTS),tests/milter tests/extract)
@@ -47,7 +47,7 @@ lint: .venv/.extras
 	$(VENV) -m mypy
 
 # Ubuntu has Chromium only as a snap, so there the browser test runs only if one is on PATH already.
-test-setup: .venv/.extras .servers/postfix .servers/sendmail .servers/dovecot
+test-setup: .venv/.extras .servers/postfix .servers/sendmail .servers/dovecot .servers/dns
 	@$(call apt,git openssl procps systemd \
 		$$(java -version 2>&1 | grep -Eq 'version "(1[7-9]|[2-9][0-9])' || echo default-jre-headless) \
 		$$(command -v chromium >/dev/null || grep -q '^ID=ubuntu' /etc/os-release || echo chromium))

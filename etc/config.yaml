@@ -68,6 +68,15 @@ recipients: {}
 # The folder that holds the examples and the models.
 state_dir: "/var/lib/knn-milter"
 
+# What is looked up about a sender.
+dns:
+  # Check SPF, DKIM, DMARC, reverse DNS and the block lists. false: ask DNS nothing.
+  enabled: true
+  # Resolvers, each `host` or `host:port`. Empty: those of /etc/resolv.conf.
+  servers: []
+  # Seconds that a message waits for all of its look-ups.
+  timeout: 3.0
+
 # Which rules run.
 rules:
   # Rule files of your own, read after the built-in rules.

@@ -14,6 +14,7 @@ LAYERS = (
 HOMES = {
     "uvloop": "daemon/worker.py",
     "prometheus_client": "daemon/metrics_page.py",
+    "pycares": "signals/resolver.py",
     "lmdb": "store/database.py",
     "pyspark": "nightly/engines/spark.py",
     "pypdfium2_raw": "mail/pdf_reader.py",

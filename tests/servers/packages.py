@@ -16,6 +16,7 @@ from pathlib import Path
 FOLDER = Path(__file__).resolve().parents[2] / ".servers"
 PACKAGES = {
     "postfix": ["postfix"],
+    "dns": ["nsd", "rbldnsd"],
     "sendmail": ["sendmail-bin", "sendmail-cf", "m4", "libnss-wrapper"],
     "dovecot": ["dovecot-core", "dovecot-imapd", "dovecot-lmtpd", "dovecot-sieve"],
 }

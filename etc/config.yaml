@@ -77,6 +77,13 @@ dns:
   # Seconds that a message waits for all of its look-ups.
   timeout: 3.0
 
+# Our own DKIM, ARC and DMARC checks.
+authentication:
+  # Starts our Authentication-Results header. Empty: `knn-milter.` and this machine's name.
+  name: ""
+  # Forwarders, by the d= of their ARC-Seal, that are believed when they say that the From domain passed.
+  arc_sealers: ["google.com", "microsoft.com", "messagingengine.com"]
+
 # Which rules run.
 rules:
   # Rule files of your own, read after the built-in rules.

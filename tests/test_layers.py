@@ -19,6 +19,7 @@ HOMES = {
     "pyspark": "nightly/engines/spark.py",
     "pypdfium2_raw": "mail/pdf_reader.py",
     "publicsuffixlist": "mail/domains.py",
+    "cryptography": "signals/dkim/keys.py",
     "hyperscan": "extract/rules/scanner.py",
     "numba.cuda": "knn/gpu/toolkit.py",
 }

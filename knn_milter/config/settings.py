@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from knn_milter.config.authentication import Authentication
 from knn_milter.config.dns import Dns
 from knn_milter.config.imap import Imap
 from knn_milter.config.learning import Engine, Model, Nightly, Rules
@@ -14,6 +15,7 @@ from knn_milter.config.serving import Serving
 class Config(Serving):
     state_dir: Path = setting(Path("/var/lib/knn-milter"), "The folder that holds the examples and the models.")
     dns: Dns = setting(Dns(), "What is looked up about a sender.")
+    authentication: Authentication = setting(Authentication(), "Our own DKIM, ARC and DMARC checks.")
     rules: Rules = setting(Rules(), "Which rules run.")
     model: Model = setting(Model(), "The classifier.")
     engine: Engine = setting(Engine(), "The search for neighbours.")

@@ -27,6 +27,9 @@ _X_DELIVERY = (
     b"rspamd-action bogosity virus-scanned virus-status"
 ).split()
 _X_VERDICT = rb"spam(?:-[!-9;-~]*+)?|knn-[!-9;-~]*+"
+# It follows the name in our own Authentication-Results header, which another checker on this host may share.
+OWN_RESULTS_MARK = b"(knn-milter)"
+OWN_RESULTS = rb"\s*+[^\s;]++\s++%b" % re.escape(OWN_RESULTS_MARK)  # how its value starts
 _COMMON_TAGS = ("[SPAM]", "***SPAM***", "*** SPAM ***", "*****SPAM*****")
 
 VALUE = rb"[ \t]*+:(.*+(?>\n[ \t].*+)*+)"  # what follows a name
@@ -34,11 +37,12 @@ _FIELD = re.compile(rb"\n([!-9;-~]++)" + VALUE)
 _CONTENT_FIELD = re.compile(rb"\n(content-(?:type|transfer-encoding|disposition))" + VALUE, re.I)
 _VERDICT = re.compile(rb"x-(?:%b)" % _X_VERDICT)
 _NOTABLE = re.compile(
-    rb"\n(?:(%b)|%b|x-(?:%b))%b"
+    rb"\n(?:(%b)|%b|x-(?:%b)|authentication-results(?=:%b))%b"
     % (
         b"|".join(sorted({*MAIN_FIELDS, *_LACKED_MARKS})),
         b"|".join(_DELIVERY),
         b"|".join([*_X_DELIVERY, _X_VERDICT]),
+        OWN_RESULTS,
         VALUE,
     )
 )

@@ -6,16 +6,17 @@ from collections.abc import Sequence
 from urllib.parse import unquote_to_bytes
 
 from knn_milter.mail.addresses import address
+from knn_milter.mail.fields import OWN_RESULTS
 from knn_milter.native import chars
 
 __all__ = ["address", "is_trusted", "parameter"]
 
-_AUTHSERV_ID = re.compile(rb'"?([^\s;"(]*)')
+_AUTHSERV_ID = re.compile(rb'(?!%b)"?([^\s;"(]*)' % OWN_RESULTS)
 _ASSIGNED = rb' *+= *+(?:"([^"]*+)|([^ ;"]*+))'
 
 
 def is_trusted(value: bytes, authserv_ids: Sequence[str]) -> bool:
-    """Whether an Authentication-Results value comes from one of the site's own checkers."""
+    """Whether an Authentication-Results value comes from one of the site's other checkers."""
     found = _AUTHSERV_ID.match(value)
     return found is not None and found[1].decode("latin-1").lower() in map(str.lower, authserv_ids)
 

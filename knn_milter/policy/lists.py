@@ -12,7 +12,7 @@ from knn_milter.mail.domains import ascii_host
 from knn_milter.mail.message import Message
 from knn_milter.policy.list_files import read_phrases, read_senders
 from knn_milter.policy.networks import Networks
-from knn_milter.signals.authentication import vouched_for
+from knn_milter.signals.authentication import is_verified
 
 # A match is its kind, and then the length of the network's prefix or of the name.
 _NO_MATCH, _BY_NETWORK, _BY_NAME = (0, -1), 1, 2
@@ -48,8 +48,7 @@ class Mail:
 
     @cached_property
     def verified(self) -> bool:
-        domain = self.authors[0].rpartition("@")[2]
-        return vouched_for(domain, self._values(b"authentication-results"), self.authserv_ids)
+        return is_verified(self.message, self.authserv_ids)
 
     @cached_property
     def text(self) -> tuple[set[str], str]:

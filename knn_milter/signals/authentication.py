@@ -1,81 +1,102 @@
-"""Whether the site's own DKIM, SPF and DMARC checks vouch for a From domain (RFC 8601)."""
+"""What the site's other DKIM, SPF and DMARC checkers found, merged into a message's signals."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 
-from knn_milter.mail.addresses import address
-from knn_milter.mail.domains import ascii_host, site
+from knn_milter.mail.fields import VALUE
 from knn_milter.mail.headers import is_trusted
 from knn_milter.mail.message import Message
-from knn_milter.mail.signals import Signals
+from knn_milter.mail.signals import Signal, Signals
+from knn_milter.signals.dmarc import authors_in, is_aligned
+from knn_milter.signals.results import SPF_SIGNALS, Stated, stated_in
 
-_TOKEN = re.compile(r'\\.|["();]|[^\\"();]+', re.DOTALL)
-_PAIR = re.compile(r"(?<!\S)([a-z.]+)(?:/\d+)?=(\S*)")
-_IDENTITIES = {"dmarc": ("header.from",), "dkim": ("header.d", "header.i"), "spf": ("smtp.mailfrom",)}
+_RESULTS = re.compile(rb"\nauthentication-results" + VALUE, re.IGNORECASE)
+_FROM = re.compile(rb"\nfrom" + VALUE, re.IGNORECASE)
+# As OpenDMARC, Rspamd, Fastmail's milter and the large providers state the policy.
+_REFUSING = re.compile(r"(?<![\w.-])(?:p|policy|policy\.dmarc|policy\.published-domain-policy)=(?:quarantine|reject)")
+_REFUSED = re.compile(r"(?<![\w.-])(?:dis|d|action)=o?(?:quarantine|reject)")
+_DMARC_FAILURE = {Signal.DMARC_FAIL, Signal.DMARC_REFUSED, Signal.FROM_UNVERIFIED}
 
 
 def signals_of(message: Message, authserv_ids: Sequence[str]) -> Signals:
-    """Those that were looked up, with what the site's other checkers found."""
-    return message.signals
+    """Those that were looked up, with what the site's other checkers found. Merging twice changes nothing.
 
-
-def vouched_for(domain: str, headers: Iterable[bytes], authserv_ids: Sequence[str]) -> bool:
-    """Whether a trusted Authentication-Results value passes an identity aligned with `domain`, and none fails DMARC."""
-    vouched, domain = False, ascii_host(domain)
-    for method, result, identity in _results(headers, authserv_ids):
-        if method == "dmarc" and result == "fail":
-            return False
-        vouched |= result == "pass" and (identity == domain if method == "dmarc" else _aligned(identity, domain))
-    return vouched
-
-
-def _aligned(one: str, other: str) -> bool:
-    """Whether they are the same, or one is under the other and both have the same owner."""
-    parent, child = sorted((one, other), key=len)
-    return parent == child or (child.endswith(f".{parent}") and site(parent.encode()) == site(child.encode()))
-
-
-def _results(headers: Iterable[bytes], authserv_ids: Sequence[str]) -> Iterator[tuple[str, str, str]]:
-    """The method, the result and the domain checked, for each check that a trusted server reports."""
-    for header in headers:
-        if not is_trusted(header, authserv_ids):
-            continue
-        for clause in _clauses(header.decode(errors="replace").lower())[1:]:
-            pairs = _PAIR.findall("=".join(part.strip() for part in clause.split("=")))
-            if pairs and pairs[0][0] in _IDENTITIES:
-                method, result = pairs[0]
-                named = [value for key in _IDENTITIES[method] for name, value in pairs if name == key]
-                yield method, result, ascii_host(named[0].rpartition("@")[2]) if named else ""
-
-
-def _clauses(value: str) -> list[str]:
-    """Split at semicolons. Comments and quoted strings hold the sender's words, so they cannot start a result."""
-    clauses: list[list[str]] = [[]]
-    depth, quoted = 0, False
-    for token in _TOKEN.findall(value):
-        if token == '"' and not depth:
-            quoted = not quoted
-        elif quoted:
-            clauses[-1].append(re.sub(r"[\s=]", "_", token))
-        elif token == "(":
-            depth += 1
-        elif depth:
-            depth -= token == ")"
-            clauses[-1].append(" ")
-        elif token == ";":
-            clauses.append([])
-        else:
-            clauses[-1].append(token)
-    return ["".join(clause) for clause in clauses]
+    Where they differ, the other checker wins. It came first, so it may have seen the real client, or an intact message.
+    """
+    signals = message.signals
+    if not authserv_ids:
+        return signals
+    headers = [header.strip() for header in _RESULTS.findall(message.head)]
+    stated = [each for header in headers if is_trusted(header, authserv_ids) for each in stated_in(header)]
+    if not stated:
+        return signals
+    found = set(signals.found)
+    _merge_spf(found, _words(stated, "spf"))
+    _merge_dkim(found, _words(stated, "dkim"))
+    _merge_author(found, stated, message)
+    passed = [each.domain for each in stated if each.result == "pass" and each.domain]
+    return signals._replace(found=frozenset(found), verified=tuple(dict.fromkeys([*signals.verified, *passed])))
 
 
 def is_verified(message: Message, authserv_ids: Sequence[str]) -> bool:
-    """Whether the message has one author, and the site's own checks vouch for that domain."""
-    if not authserv_ids:
+    """Whether the message has one author, and DKIM or SPF vouches for that domain."""
+    signals = signals_of(message, authserv_ids)
+    if Signal.FROM_VERIFIED not in signals.found:
         return False
-    fields = message.fields
-    authors = [address(value) for name, _, value in fields if name == b"from"]
-    if len(authors) != 1 or not authors[0]:
-        return False
-    domain = authors[0].rpartition(b"@")[2].decode(errors="replace")
-    return vouched_for(domain, (value for name, _, value in fields if name == b"authentication-results"), authserv_ids)
+    # A huge head is clipped after it was checked, and what is left of it may name someone else.
+    authors = authors_in(_FROM.findall(message.head))
+    return authors.is_one and any(is_aligned(domain, each) for domain in signals.verified for each in authors.domains)
+
+
+def _words(stated: list[Stated], method: str) -> set[str]:
+    return {each.result for each in stated if each.method == method}
+
+
+def _merge_spf(found: set[str], words: set[str]) -> None:
+    for word, signal in SPF_SIGNALS.items():
+        if word in words:
+            found.difference_update(SPF_SIGNALS.values())
+            found.add(signal)
+            return
+
+
+def _merge_dkim(found: set[str], words: set[str]) -> None:
+    if "pass" in words:
+        found.discard(Signal.DKIM_FAIL)
+        found.add(Signal.DKIM_PASS)
+    elif "fail" in words and "temperror" not in words and Signal.DKIM_PASS not in found:
+        found.add(Signal.DKIM_FAIL)
+
+
+def _merge_author(found: set[str], stated: list[Stated], message: Message) -> None:
+    authors = authors_in(_FROM.findall(message.head))
+    author = authors.domains[0] if authors.is_one and authors.domains else None
+    if failures := [each for each in stated if each.method == "dmarc" and each.result == "fail"]:
+        found -= {Signal.DMARC_PASS, Signal.FROM_VERIFIED}
+        found |= {Signal.DMARC_FAIL, Signal.FROM_UNVERIFIED}
+        if any(_is_refused(each, author) for each in failures):
+            found.add(Signal.DMARC_REFUSED)
+    elif author is None:
+        return
+    elif vouching := {each.method for each in stated if each.result == "pass" and _speaks_for(each, author)}:
+        found -= _DMARC_FAILURE
+        found.add(Signal.FROM_VERIFIED)
+        if "dmarc" in vouching:
+            found.add(Signal.DMARC_PASS)
+    elif Signal.FROM_VERIFIED not in found and _is_complete(stated):
+        found.add(Signal.FROM_UNVERIFIED)
+
+
+def _speaks_for(stated: Stated, author: str) -> bool:
+    return stated.domain == author if stated.method == "dmarc" else is_aligned(stated.domain, author)
+
+
+def _is_refused(failure: Stated, author: str | None) -> bool:
+    spares_it = "sp=none" in failure.remarks and failure.domain != author  # it names the parent's record
+    return bool(_REFUSED.search(failure.remarks) or (_REFUSING.search(failure.remarks) and not spares_it))
+
+
+def _is_complete(stated: list[Stated]) -> bool:
+    """Whether both ways to prove a sender were tried, and DNS answered."""
+    methods = {each.method for each in stated}
+    return "spf" in methods and len(methods) > 1 and all(each.result != "temperror" for each in stated)

@@ -18,6 +18,7 @@ PACKAGES = {
     "postfix": ["postfix"],
     "dns": ["nsd", "rbldnsd"],
     "sendmail": ["sendmail-bin", "sendmail-cf", "m4", "libnss-wrapper"],
+    "opendkim": ["opendkim", "opendkim-tools"],
     "dovecot": ["dovecot-core", "dovecot-imapd", "dovecot-lmtpd", "dovecot-sieve"],
 }
 

@@ -84,6 +84,17 @@ authentication:
   # Forwarders, by the d= of their ARC-Seal, that are believed when they say that the From domain passed.
   arc_sealers: ["google.com", "microsoft.com", "messagingengine.com"]
 
+# Who you are. A stranger who poses as you is strong evidence of fraud.
+site:
+  # Your domains. Each includes its subdomains.
+  domains: []
+  # Names that a stranger must not use, each with any outside addresses: `Given Family <own@example.org>`.
+  people: []
+  # Files of such entries, one a line, or CSV tables with headings.
+  people_files: []
+  # Other domains and addresses that may resemble your domains, or write in your people's names.
+  partners: []
+
 # Which rules run.
 rules:
   # Rule files of your own, read after the built-in rules.

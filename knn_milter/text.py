@@ -11,3 +11,7 @@ def plain(text: object) -> str:
 
 def when(moment: float | None) -> str:
     return "never" if moment is None else time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
+
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())

@@ -13,6 +13,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
     from knn_milter.policy import Policy
 
     Policy(config)  # these read the list and rule files that the settings name
+    list(config.site.read_people())
     RuleSet(load_rules(config.rules))
     print(to_yaml(config, args.comments), end="")
     return 0

@@ -9,6 +9,7 @@ from knn_milter.config.imap import Imap
 from knn_milter.config.learning import Engine, Model, Nightly, Rules
 from knn_milter.config.schema import setting
 from knn_milter.config.serving import Serving
+from knn_milter.config.site import Site
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Config(Serving):
     state_dir: Path = setting(Path("/var/lib/knn-milter"), "The folder that holds the examples and the models.")
     dns: Dns = setting(Dns(), "What is looked up about a sender.")
     authentication: Authentication = setting(Authentication(), "Our own DKIM, ARC and DMARC checks.")
+    site: Site = setting(Site(), "Who you are. A stranger who poses as you is strong evidence of fraud.")
     rules: Rules = setting(Rules(), "Which rules run.")
     model: Model = setting(Model(), "The classifier.")
     engine: Engine = setting(Engine(), "The search for neighbours.")

@@ -25,7 +25,8 @@ def ascii_host(host: str) -> str:
         return host.lower().rstrip(".")
 
 
-def _readable(label: str) -> str:
+def readable(label: str) -> str:
+    """A label in its own letters."""
     try:
         return label[len("xn--") :].encode().decode("punycode") if label.startswith("xn--") else label
     except UnicodeError:
@@ -36,7 +37,7 @@ def has_known_suffix(host: str) -> bool:
     """Whether an ASCII name is under a top-level domain, and so is unlikely to be that of a file."""
     name, _, top = host.rpartition(".")
     return bool(name) and (
-        top in _RESERVED or bool(_suffixes().privatesuffix(f"a.a.{_readable(top)}", accept_unknown=False))
+        top in _RESERVED or bool(_suffixes().privatesuffix(f"a.a.{readable(top)}", accept_unknown=False))
     )
 
 
@@ -46,7 +47,7 @@ def _site(host: bytes) -> bytes:
     labels = name.split(".")
     if labels[-1].isdigit() or name.startswith("["):
         return name.encode()
-    registered = _suffixes().privatesuffix(".".join(map(_readable, labels)) if "xn--" in name else name)
+    registered = _suffixes().privatesuffix(".".join(map(readable, labels)) if "xn--" in name else name)
     return (".".join(labels[-1 - registered.count(".") :]) if registered else name).encode()
 
 

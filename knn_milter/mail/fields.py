@@ -1,6 +1,7 @@
 """Header fields, still encoded. In a head, each field begins with the line end that comes before it."""
 
 import functools
+import itertools
 import re
 from collections.abc import Mapping
 
@@ -69,6 +70,11 @@ def _named(name: bytes) -> re.Pattern[bytes]:
 def first_value(head: bytes, name: bytes) -> bytes:
     found = _named(name).search(head)
     return _unfolded(found[1]) if found else b""
+
+
+def every_value(head: bytes, name: bytes, most: int, size: int) -> list[bytes]:
+    """The first `size` bytes of each of the first `most` fields of that name."""
+    return [_unfolded(found[1], size) for found in itertools.islice(_named(name).finditer(head), most)]
 
 
 @functools.lru_cache(128)

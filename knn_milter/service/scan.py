@@ -14,6 +14,7 @@ from knn_milter.model.model import Model
 from knn_milter.policy import Policy, Ruling
 from knn_milter.service.live import LiveModel
 from knn_milter.signals.authentication import signals_of
+from knn_milter.signals.impersonation import Identity, impersonation, read_identity
 from knn_milter.store import Store
 
 
@@ -26,7 +27,15 @@ class Scan(NamedTuple):
 class Scanner:
     """For one thread at a time."""
 
-    def __init__(self, config: Config, policy: Policy, model: Model, extractor: Extractor | None = None) -> None:
+    def __init__(
+        self,
+        config: Config,
+        policy: Policy,
+        model: Model,
+        extractor: Extractor | None = None,
+        identity: Identity | None = None,
+    ) -> None:
+        self._identity = identity or read_identity(config.site)
         self.model, self._config, self._policy = model, config, policy
         self._extractor = extractor or Extractor(model.generation.recipe(config))
 
@@ -40,7 +49,9 @@ class Scanner:
         """It takes this one's place."""
         old, new = self.model.generation, model.generation
         has_same_features = (old.keywords, old.retired) == (new.keywords, new.retired)
-        return Scanner(self._config, self._policy, model, self._extractor if has_same_features else None)
+        return Scanner(
+            self._config, self._policy, model, self._extractor if has_same_features else None, self._identity
+        )
 
     def scan(self, message: Message, envelope: Envelope) -> Scan:
         return self.scan_all([message], envelope)[0]
@@ -49,6 +60,8 @@ class Scanner:
         """A batch goes through one step after another, which keeps each step in the processor's caches."""
         for message in messages:
             message.signals = signals_of(message, self._config.authserv_ids)
+            if posing := impersonation(message, self._identity):
+                message.signals = message.signals._replace(found=message.signals.found | posing)
         recipients, scans = self._policy.recipients(envelope), []
         for features, evidence in self.model.weigh(self._extractor.extract(messages)):
             verdicts = [

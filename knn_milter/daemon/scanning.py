@@ -83,6 +83,9 @@ class LoadedModel:
     def scan(self, message: Message, envelope: Envelope) -> Ruling:
         return self._scanner.scan(message, envelope).ruling
 
+    def note_outgoing(self, message: Message, envelope: Envelope) -> None:
+        """Mail from a client that logged in, perhaps without its body. It runs on the event loop, after the answer."""
+
     def refresh(self) -> None:
         """Take up new examples and generations. Only with the store."""
         self._live.refresh()

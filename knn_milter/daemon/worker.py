@@ -64,7 +64,7 @@ class _Worker:
         self._listener, self._sessions = sockets.milter.socket, sockets.sessions
         self._deadline = setup.config.milter.deadline
         self._time_limit = TimeLimit(self._deadline)
-        self._milter = MilterFrontEnd(setup.config, self._scan, self._count)
+        self._milter = MilterFrontEnd(setup.config, self._scan, self._count, model.note_outgoing)
         self._counts = Counts()
         self._next_heartbeat = self._next_watchdog = 0.0
         self._leave_by = math.inf

@@ -17,6 +17,7 @@ class Arriving:
         self.old_verdicts: dict[bytes, int] = {}  # the verdict headers that it arrived with, and how many of each
         self.subject: bytes | None = None
         self.exempt = ""  # why it passes untouched
+        self.is_outgoing = False  # a client that logged in sent it, so its head is wanted even if it is exempt
         self.failure: Failure | None = None
         self._collector, self._shadow = collector, shadow
         self._waiting: list[bytes] = []
@@ -41,7 +42,8 @@ class Arriving:
             self._in_body = True
             self._waiting.append(b"\n")
             self._feed_waiting()
-        self._feed(chunk)
+        if not self.exempt:
+            self._feed(chunk)
 
     def finish(self) -> Message | Failure:
         self._feed_waiting()
@@ -57,5 +59,5 @@ class Arriving:
             self._waiting, self._room = [], _WAITING_BYTES
 
     def _feed(self, data: bytes) -> None:
-        if not (self.exempt or self.failure):
+        if not self.failure and (self.is_outgoing or not self.exempt):
             self.failure = guarded(self._collector.feed, data)

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 
 from knn_milter.config import Config
 from knn_milter.config.entries import parse_network
-from knn_milter.failure import Failure, failure_from
+from knn_milter.failure import Failure, failure_from, guarded
 from knn_milter.mail.envelope import Envelope
 from knn_milter.mail.message import Collector, Message
 from knn_milter.milter import headers, protocol
@@ -16,7 +16,7 @@ from knn_milter.milter.answer import answer
 from knn_milter.milter.arriving import Arriving
 from knn_milter.milter.connection import Connection, HandOver
 from knn_milter.milter.session import Received, Session, State
-from knn_milter.policy import Ruling
+from knn_milter.policy import Action, Ruling
 from knn_milter.policy.networks import Networks
 
 log = logging.getLogger(__name__)
@@ -25,12 +25,13 @@ IDLE_SECONDS = 7210
 
 Scan = Callable[[Message, Envelope], Awaitable[Ruling]]  # other messages go on while it awaits something
 Count = Callable[[Ruling | Failure | None, float], None]  # None: passed untouched. Then the seconds that it took.
+NoteOutgoing = Callable[[Message, Envelope], None]  # for mail from a client that logged in. It may have no body.
 
 
 class MilterFrontEnd:
-    def __init__(self, config: Config, scan: Scan, count: Count) -> None:
+    def __init__(self, config: Config, scan: Scan, count: Count, note_outgoing: NoteOutgoing) -> None:
         self._settings, self._subject_tags = config.milter, config.subject_tags
-        self._scan, self._count = scan, count
+        self._scan, self._count, self._note_outgoing = scan, count, note_outgoing
         self._skipped_networks = Networks(map(parse_network, config.milter.skip_networks))
         self._connections: set[Connection] = set()
 
@@ -55,6 +56,7 @@ class MilterFrontEnd:
 
     def _begin(self, state: State, is_extra: bool) -> Arriving:
         mail = Arriving(Collector(self._subject_tags), self._settings.shadow)
+        mail.is_outgoing = state.logged_in
         if self._settings.skip_authenticated and state.logged_in:
             mail.exempt = "authenticated"
         elif state.client_ip in self._skipped_networks:
@@ -67,6 +69,8 @@ class MilterFrontEnd:
         if received.mail.exempt:
             log.info("%s: verdict=skipped reason=%s", received.queue_id, received.mail.exempt)
             self._count(None, 0.0)
+            if received.mail.is_outgoing:
+                self._note_after_answer(received, received.mail.finish)
             return protocol.CONTINUE
         message = received.mail.finish()
         if isinstance(message, Failure):
@@ -78,7 +82,19 @@ class MilterFrontEnd:
         seconds = time.monotonic() - ended
         log.info("%s: %s ms=%.1f", received.queue_id, _summary(outcome, message_id), seconds * 1000)
         self._count(outcome, seconds)
+        is_refused = isinstance(outcome, Ruling) and outcome.action is Action.REJECT
+        if received.mail.is_outgoing and not is_refused:
+            self._note_after_answer(received, lambda: message)
         return answer(received, outcome, self._settings.shadow, lacked)
+
+    def _note_after_answer(self, received: Received, read: Callable[[], Message | Failure]) -> None:
+        def note() -> None:
+            message = read()
+            done = guarded(self._note_outgoing, message, received.envelope) if isinstance(message, Message) else message
+            if done:
+                log.error("%s: its recipients were not noted: %s", received.queue_id, done.detail or done.reason)
+
+        asyncio.get_running_loop().call_soon(note)
 
     async def _rule(self, message: Message, envelope: Envelope, ended: float) -> Ruling | Failure:
         time_left = ended + self._settings.deadline - time.monotonic()

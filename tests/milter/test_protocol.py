@@ -24,7 +24,7 @@ from knn_milter.verdict import Verdict
 from tests.milter.mail import GTUBE, note, status, values
 from tests.servers.client import Client
 from tests.servers.postfix import Postfix
-from tests.servers.process import free_port
+from tests.servers.process import free_port, wait_for
 
 SETTINGS = {"actions": {"subject_tag": "[SPAM]"}}
 HAM = Ruling(Verdict("ham", 0.0, 0.1, 0.9, "vote", ()))
@@ -126,10 +126,10 @@ def test_older_versions_of_the_protocol(root, milter, version):
 
 
 @contextlib.contextmanager
-def front_end(scan, **settings):
+def front_end(scan, note_outgoing=None, **settings):
     """Gives its address."""
     loop, port = uvloop.new_event_loop(), free_port()
-    milter = MilterFrontEnd(Config(milter=Milter(**settings)), scan, lambda outcome, seconds: None)
+    milter = MilterFrontEnd(Config(milter=Milter(**settings)), scan, lambda outcome, seconds: None, note_outgoing)
     with socket.create_server(("127.0.0.1", port)) as listener, contextlib.closing(loop):
         loop.add_reader(listener, lambda: milter.open(listener.accept()[0]))
         thread = threading.Thread(target=loop.run_forever)
@@ -150,6 +150,24 @@ def test_a_scan_gets_the_envelope(mta_class):
     with front_end(scan) as address, mta_class(address) as mta:
         mta.send(note(), "sender@example.org", recipients)
     assert seen == [Envelope("127.0.0.1", "mail.example.org", "sender@example.org", recipients)]
+
+
+@pytest.mark.parametrize("skip", [True, False])
+def test_outgoing_mail_is_noted_and_a_fault_there_harms_no_mail(root, skip):
+    async def scan(message, envelope):
+        return HAM
+
+    def note_outgoing(message, envelope):
+        noted.append((message.header(b"subject"), envelope.recipients))
+        raise ValueError
+
+    noted = []
+    with front_end(scan, note_outgoing, skip_authenticated=skip) as address, Postfix(address) as postfix:
+        postfix.deliver(note(b"Subject: In\n"))
+        with postfix.connect(login="ann") as smtp:
+            copy = postfix.deliver(note(b"Subject: Out\n"), recipients=["bob@example.org"], smtp=smtp)
+        assert wait_for(lambda: noted) == [(b"Out", ("bob@example.org",))]
+    assert (b"X-Spam" not in copy) == skip
 
 
 def test_scans_wait_side_by_side_and_no_longer_than_the_deadline():

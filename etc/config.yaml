@@ -34,11 +34,11 @@ actions:
   # Spam with this score or more is refused. null: none.
   reject_score: null
 
-# Authentication-Results headers are believed only if they start with one of these names.
+# Other checkers' Authentication-Results headers are believed only if they start with one of these names.
 authserv_ids: []
 
-# Mail that is always ham. An address or domain needs aligned DKIM, SPF or DMARC (see authserv_ids), unless `via
-# NETWORK...` or `unverified` follows it.
+# Mail that is always ham. An address or domain needs aligned DKIM, SPF or DMARC, unless `via NETWORK...` or
+# `unverified` follows it.
 allow:
   # Addresses, domains (with their subdomains) and client networks.
   senders: []

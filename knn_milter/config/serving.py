@@ -102,11 +102,11 @@ class Serving:
     milter: Milter = setting(Milter(), "The service that the mail server talks to.")
     actions: Actions = setting(Actions(), "What happens to spam besides getting headers.")
     authserv_ids: tuple[str, ...] = setting(
-        (), "Authentication-Results headers are believed only if they start with one of these names."
+        (), "Other checkers' Authentication-Results headers are believed only if they start with one of these names."
     )
     allow: AllowLists = setting(
         AllowLists(),
-        "Mail that is always ham. An address or domain needs aligned DKIM, SPF or DMARC (see authserv_ids), "
+        "Mail that is always ham. An address or domain needs aligned DKIM, SPF or DMARC, "
         "unless `via NETWORK...` or `unverified` follows it.",
     )
     block: Lists = setting(Lists(), "Mail that is always spam.")

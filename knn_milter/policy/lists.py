@@ -1,5 +1,6 @@
 """Allow and block lists: asking them about a message."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,8 @@ from knn_milter.mail.message import Message
 from knn_milter.policy.list_files import read_phrases, read_senders
 from knn_milter.policy.networks import Networks
 from knn_milter.signals.authentication import is_verified
+
+log = logging.getLogger(__name__)
 
 # A match is its kind, and then the length of the network's prefix or of the name.
 _NO_MATCH, _BY_NETWORK, _BY_NAME = (0, -1), 1, 2
@@ -107,6 +110,7 @@ class ListPair:
 
     def __init__(self, allow: Lists, block: Lists) -> None:
         self._allow, self._block = _List(allow), _List(block)
+        self._logged: set[str | entries.Network] = set()
 
     def __bool__(self) -> bool:
         return bool(self._allow or self._block)
@@ -115,11 +119,20 @@ class ListPair:
     def uses_client(self) -> bool:
         return any(senders.networks or senders.has_via for senders in (*self._allow.senders, *self._block.senders))
 
+    def names_that_need_proof(self) -> Iterator[str]:
+        for senders in self._allow.senders:
+            yield from (name for name, named in senders.names.items() if not any(x.unverified or x.via for x in named))
+
     def is_spam(self, mail: Mail) -> bool | None:
         """None if neither list has a say. The most specific sender decides, then phrases; allowing wins a tie."""
 
         def believed(sender: entries.Sender) -> bool:
-            return sender.unverified or mail.client_ip in Networks(sender.via) or mail.verified
+            if sender.unverified or mail.client_ip in Networks(sender.via) or mail.verified:
+                return True
+            if sender.name not in self._logged:  # or a sender without DKIM and SPF would silently never match
+                self._logged.add(sender.name)
+                log.info("the allow-list entry %s did not apply to a message whose From was not verified", sender.name)
+            return False
 
         allowed = self._allow.closest(mail, mail.names_to_allow, believed)
         blocked = self._block.closest(mail, mail.names_to_block, lambda _: True)

@@ -1,17 +1,21 @@
 """From each recipient's verdict to one verdict and one action."""
 
 import enum
+import logging
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from knn_milter.config import Config
 from knn_milter.config.entries import parse_name
-from knn_milter.config.serving import Actions, Serving
+from knn_milter.config.serving import Actions
 from knn_milter.mail.content import Content
 from knn_milter.mail.envelope import Envelope
 from knn_milter.mail.message import Message
 from knn_milter.model.reporters import user_name
 from knn_milter.policy.lists import ListPair, Mail, names
 from knn_milter.verdict import Verdict
+
+log = logging.getLogger(__name__)
 
 LISTED_SCORE = 100.0  # of a blocked message, and negated of an allowed one
 _SEVERITY = {"ham": 0, "unsure": 1, "spam": 2}
@@ -41,7 +45,7 @@ class Recipient(NamedTuple):
 
 
 class Policy:
-    def __init__(self, config: Serving) -> None:
+    def __init__(self, config: Config) -> None:
         """Reads the list files. A fault in one is a UserError."""
         self._authserv_ids = config.authserv_ids
         self._site = Recipient(None, config.actions, tuple(filter(None, [ListPair(config.allow, config.block)])))
@@ -51,11 +55,13 @@ class Policy:
             own, parent = recipients[name], self._profile(name if "@" in name else f"@{name}")
             lists = tuple(filter(None, [ListPair(own.allow, own.block), *parent.lists]))
             self._profiles[name] = Recipient(own.theta or parent.theta, own.actions or parent.actions, lists)
+        if not (config.dns.enabled or config.authserv_ids):
+            self._warn_of_entries_that_need_proof()
 
     @property
     def uses_client(self) -> bool:
         """Whether the client's address can change a ruling."""
-        return any(pair.uses_client for profile in (self._site, *self._profiles.values()) for pair in profile.lists)
+        return any(pair.uses_client for pair in self._list_pairs())
 
     def recipients(self, envelope: Envelope) -> list[Recipient]:
         """Without any, the site stands for one."""
@@ -80,6 +86,18 @@ class Policy:
                     break
             rulings.append(_act(verdict, recipient.actions))
         return rulings[0] if len(rulings) == 1 else _most_lenient(rulings)
+
+    def _list_pairs(self) -> set[ListPair]:
+        return {pair for profile in (self._site, *self._profiles.values()) for pair in profile.lists}
+
+    def _warn_of_entries_that_need_proof(self) -> None:
+        if names := {name for pair in self._list_pairs() for name in pair.names_that_need_proof()}:
+            log.warning(
+                "the allow list can never match %s%s: with dns.enabled off and no authserv_ids, no sender is verified. "
+                "Change one of those, or write `via NETWORK` after the entry",
+                min(names),
+                f" and {len(names) - 1} more" if len(names) > 1 else "",
+            )
 
     def _profile(self, recipient: str) -> Recipient:
         if not self._profiles:

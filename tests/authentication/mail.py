@@ -16,6 +16,13 @@ NOTE = b"From: Shop <news@shop.example>\r\nTo: user@example.com\r\nSubject: Your
 STRANGER = Spf("pass", "stranger.example")
 REFUSED = {"SPF_PASS", "DMARC_FAIL", "DMARC_REFUSED", "FROM_UNVERIFIED"}  # when STRANGER sends it
 PASSED = {"SPF_PASS", "DKIM_PASS", "DMARC_PASS", "FROM_VERIFIED"}
+SIGNERS = {
+    "rsa-simple.shop.example": ("rsa", "rsa", "simple/simple"),
+    "rsa-relaxed.shop.example": ("rsa", "rsa", "relaxed/relaxed"),
+    # With Ed25519, OpenDKIM 2.11 folds its field otherwise than it signed it, and itself rejects a simple head.
+    "ed-simple.shop.example": ("ed", "ed25519", "relaxed/simple"),
+    "ed-relaxed.shop.example": ("ed", "ed25519", "relaxed/relaxed"),
+}
 
 
 @functools.cache

@@ -132,6 +132,23 @@ def test_allowing_needs_proof_unless_the_entry_says_otherwise(policy, listed):
     assert (plain.uses_client, via.uses_client) == (False, True)
 
 
+def test_an_entry_that_can_never_match_is_a_warning(policy, caplog):
+    allow, off = {"allow": {"senders": ["example.org", "a@example.net"]}}, {"dns": {"enabled": False}}
+    policy(**allow, **off)
+    policy(**allow, authserv_ids=[])
+    policy(allow={"senders": ["a.example unverified", "b.example via ::1", "192.0.2.1"]}, authserv_ids=[], **off)
+    assert not caplog.messages
+    policy(recipients={"example.com": allow}, authserv_ids=[], **off)
+    assert "can never match a@example.net and 1 more" in caplog.text
+
+
+def test_an_entry_that_lacks_proof_is_logged_once(policy, listed, caplog):
+    caplog.set_level("INFO")
+    site = policy(allow={"senders": ["example.org"]})
+    assert listed(site) is listed(site) is None
+    assert caplog.text.count("entry example.org did not apply") == 1
+
+
 @pytest.mark.parametrize(
     "author",
     [

@@ -104,6 +104,13 @@ rules:
   # Names of rules that the nightly job never retires.
   pinned: []
 
+# What is remembered of passing mail.
+recent:
+  # Days for which a scanned message's envelope and signals wait for a report of it. 0: none are kept.
+  signal_days: 28
+  # Days for which keyed hashes record whom users who logged in wrote to. 0: none are kept.
+  correspondent_days: 365
+
 # The classifier.
 model:
   # `learned`, or `paper` for the far less accurate classifier of Smithrud, McElroy and Andonie: 63 attributes,

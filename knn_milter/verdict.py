@@ -12,5 +12,5 @@ class Verdict(NamedTuple):
     score: float  # REQUIRED or more exactly when the verdict is spam
     vote: float
     theta: float
-    reason: str  # vote, unfamiliar, near-copy, untrained or gtube; the policy adds its own
+    reason: str  # the step of `model/decision.py` that settled it; the policy adds its own
     rules: tuple[str, ...]

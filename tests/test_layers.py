@@ -15,6 +15,7 @@ HOMES = {
     "uvloop": "daemon/worker.py",
     "prometheus_client": "daemon/metrics_page.py",
     "pycares": "signals/resolver.py",
+    "sqlite3": "store/recent.py",
     "lmdb": "store/database.py",
     "pyspark": "nightly/engines/spark.py",
     "pypdfium2_raw": "mail/pdf_reader.py",

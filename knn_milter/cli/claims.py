@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Iterable
 
-from knn_milter.model.reporters import user_name
+from knn_milter.mail.addresses import user_name
 from knn_milter.service.claims import ShownClaim
 from knn_milter.text import when
 

@@ -50,8 +50,11 @@ def _print(message_id: str, verdict: Verdict, grounds: "Grounds") -> None:
     print(f"text     {plain(textwrap.shorten(grounds.text, 300))}\nrules    {' '.join(verdict.rules)}")
     if grounds.claims:
         print(f"learned  {plain(in_words(grounds.claims))}")
+    if came := grounds.envelope:
+        print(plain(f"client   {came['ip'] or 'unknown'}, HELO {came['helo'] or 'unknown'}, from <{came['from']}>"))
     print()
-    print_table(["axis ", "ham -1 to spam +1"], [(name, f"{margin:+.2f}") for name, margin in grounds.axes.items()])
+    shares = [(each.name, each.kind, f"{each.points:+z.2f}", each.detail) for each in grounds.shares]
+    print_table(["evidence ", "kind ", "points", "detail "], shares)
     if grounds.neighbours:
         print()
         print_table(["nearest examples ", "label ", "similarity", "subject "], map(_row, grounds.neighbours))

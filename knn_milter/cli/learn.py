@@ -9,7 +9,7 @@ from knn_milter.cli.output import complain_of_refusal
 from knn_milter.config import Config
 from knn_milter.errors import UserError
 from knn_milter.mail import sources
-from knn_milter.model.reporters import user_name
+from knn_milter.mail.addresses import user_name
 from knn_milter.service.export import read_claims
 from knn_milter.service.learn import teach
 from knn_milter.service.lessons import Chosen, Lesson
@@ -49,12 +49,10 @@ def run(args: argparse.Namespace, config: Config) -> int:
         for mail, spam in reader.read(items):
             user = args.user or user_name(mail.forwarder)
             lesson = Lesson(mail.message, spam, user, if_named if mail.is_named else Chosen.FOUND)
-            if (
-                exported
-            ):  # an export names each file by its stored id, which in an older format may not be the message's
-                by_name = exported.get((Path(mail.source).stem, spam), ())
-                claims = exported.get((mail.message.id, spam), by_name)
-                lesson = lesson._replace(exported=claims)
+            # An export names each file by its stored id, which in an older format may not be the message's.
+            ids = (mail.message.id, Path(mail.source).stem) if exported else ()
+            if found := next((exported[name, spam] for name in ids if (name, spam) in exported), None):
+                lesson, mail.message.signals = lesson._replace(exported=found.claims), found.signals
             yield lesson
 
     # A folder of forwarded reports is read again and again, and that must not repeat them.
@@ -71,6 +69,6 @@ def run(args: argparse.Namespace, config: Config) -> int:
             print(f"{tally.outranked} keep the other label, which they were given with more weight.{cure}")
         if config.model.shortfall(spam, ham):
             least = config.model.min_examples
-            print(f"Until there are {least} of each, only near copies of reported spam are flagged.")
+            print(f"Until there are {least} of each, only the rules and near copies of reported spam flag mail.")
     complain_of_refusal(tally.refusal)
     return reader.status

@@ -60,12 +60,12 @@ def _expiry(summary: Summary) -> str:
 
 def _rule_row(rule: RuleWorth) -> tuple[object, ...]:
     figures = f"{rule.s_o:.3f}", f"{rule.gain:.5f}", f"{rule.cost_us:.2f}", f"{rule.value:.4f}"
-    return rule.name, rule.spam_hits, rule.ham_hits, *figures, rule.fate
+    return rule.name, rule.spam_hits, rule.ham_hits, *figures, f"{rule.points:z.1f}", rule.fate
 
 
 def _print_pruning(summary: Summary) -> None:
     rules = sorted(summary.rules, key=lambda rule: -rule.value)
-    print_table(["rule ", "spam", "ham", "S/O", "gain", "µs", "value", "fate "], map(_rule_row, rules))
+    print_table(["rule ", "spam", "ham", "S/O", "gain", "µs", "value", "points", "fate "], map(_rule_row, rules))
     print(f"\nNewly retired: {', '.join(summary.newly_retired) or 'none'}.")
     print(f"Back in use: {', '.join(summary.restored) or 'none'}.")
     dropped = [f"{each.name} ({each.why})" for each in summary.attributes if each.dropped]

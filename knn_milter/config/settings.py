@@ -7,6 +7,7 @@ from knn_milter.config.authentication import Authentication
 from knn_milter.config.dns import Dns
 from knn_milter.config.imap import Imap
 from knn_milter.config.learning import Engine, Model, Nightly, Rules
+from knn_milter.config.recent import Recent
 from knn_milter.config.schema import setting
 from knn_milter.config.serving import Serving
 from knn_milter.config.site import Site
@@ -19,6 +20,7 @@ class Config(Serving):
     authentication: Authentication = setting(Authentication(), "Our own DKIM, ARC and DMARC checks.")
     site: Site = setting(Site(), "Who you are. A stranger who poses as you is strong evidence of fraud.")
     rules: Rules = setting(Rules(), "Which rules run.")
+    recent: Recent = setting(Recent(), "What is remembered of passing mail.")
     model: Model = setting(Model(), "The classifier.")
     engine: Engine = setting(Engine(), "The search for neighbours.")
     nightly: Nightly = setting(Nightly(), "The `maintain` command.")

@@ -21,8 +21,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from knn_milter.files import create_shared
+from knn_milter.mail.addresses import user_name
 from knn_milter.mail.message import Collector, Message
-from knn_milter.model.reporters import user_name
 
 _EVENTS = (
     "spam",  # into Junk from `folder`

@@ -10,7 +10,7 @@ import numpy as np
 from knn_milter.extract import attributes, tokens
 from knn_milter.extract.attributes import binned, count_keywords, fill
 from knn_milter.extract.rules import Rule, RuleSet
-from knn_milter.extract.rules.rule import resting_on_signals
+from knn_milter.extract.rules.rule import unlearned
 from knn_milter.extract.tokens import FAMILIES, RULES, Ids, distinct, hash_features
 from knn_milter.mail.content import Content
 from knn_milter.mail.message import Message
@@ -29,6 +29,7 @@ class Features:
     message: Message
     content: Content
     rules: tuple[str, ...]
+    scored: tuple[Rule, ...]  # those of them that have points
     attributes: Floats
     ids: Ids
     bounds: Integers  # family f is ids[bounds[f] : bounds[f + 1]]
@@ -73,9 +74,10 @@ class Extractor:
     """For one thread at a time."""
 
     def __init__(self, recipe: Recipe) -> None:
-        self._authserv_ids = recipe.authserv_ids
+        self.rules, self._authserv_ids = recipe.rules, recipe.authserv_ids
         self._rules = RuleSet(recipe.rules, recipe.retired)
-        self._no_features = resting_on_signals(recipe.rules)
+        self._no_features = unlearned(recipe.rules)
+        self._scored = {rule.name: rule for rule in recipe.rules if rule.start or rule.score}
         self._keywords = attributes.keyword_table(recipe.keywords)
         self._seen = np.zeros(1 << tokens.BITS, np.uint8)
         self._out, self._work = np.empty((2, tokens.MOST), np.uint32)
@@ -98,4 +100,5 @@ class Extractor:
                 _rule_features(rules, self._no_features), self._keywords, self._seen, self._out, self._work,
                 self._values, self._bounds,
             )  # fmt: skip
-            yield Features(message, content, rules, self._values, self._out[:size], self._bounds)
+            scored = tuple([self._scored[name] for name in rules if name in self._scored])
+            yield Features(message, content, rules, scored, self._values, self._out[:size], self._bounds)

@@ -92,3 +92,9 @@ def address(value: bytes) -> bytes:
     """The one address in a From-like value; empty if there is none, or more than one."""
     found = addresses(value)
     return found[0] if len(found) == 1 else b""
+
+
+def user_name(address: str) -> str:
+    """One name for all the ways to write a user's address: in any case, in brackets, or with a +extension."""
+    local, at, domain = address.strip().strip("<>").lower().partition("@")
+    return f"{local.partition('+')[0] or local}{at}{domain}"

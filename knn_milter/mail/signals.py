@@ -56,3 +56,12 @@ class Signals(NamedTuple):
 
 
 NO_SIGNALS = Signals()
+
+Note = tuple[str, ...]  # a fact about outgoing mail, from which later signals follow
+
+
+class Noted(NamedTuple):
+    """When a note was made."""
+
+    first: float
+    last: float

@@ -18,6 +18,7 @@ class Classifier(Protocol):
     name: str  # as the setting has it
     default_k: int
     keeps_every_example: bool  # as a reference: none is doubted, and none condensed away
+    adds_points: bool  # the rules' starting scores
 
     def vectors(self, learned: Vectors, attributes: Floats, ranges: Floats) -> Vectors:
         """What neighbours are sought by, given the messages' places in the learned space and their attributes."""
@@ -26,9 +27,10 @@ class Classifier(Protocol):
         """A margin."""
 
     def worst_stretch(
-        self, table: Floats, content: Content, axes: Mapping[str, float], prior: float, threshold: float
-    ) -> float:
-        """A margin that counts if it is spam."""
+        self, table: Floats, content: Content, axes: Mapping[str, float], prior: float, threshold: float,
+        enough: float,
+    ) -> float:  # fmt: skip
+        """A margin that counts if it is `enough` for spam, together with the rules' points."""
 
     def threshold(self, ham: Floats, spam: Floats, false_positive_rate: float) -> float:
         """Theta as a margin, given held-out margins."""
@@ -41,6 +43,7 @@ class Learned:
     name = "learned"
     default_k = 15
     keeps_every_example = False
+    adds_points = True
     _REACH, _STRENGTH = 12000.0, 0.3
 
     def vectors(self, learned: Vectors, attributes: Floats, ranges: Floats) -> Vectors:
@@ -50,9 +53,10 @@ class Learned:
         return vote_with_prior(distances, rows, labels, prior, self._REACH, self._STRENGTH)
 
     def worst_stretch(
-        self, table: Floats, content: Content, axes: Mapping[str, float], prior: float, threshold: float
-    ) -> float:
-        return stretches.worst_margin(table, content, axes, prior, threshold)
+        self, table: Floats, content: Content, axes: Mapping[str, float], prior: float, threshold: float,
+        enough: float,
+    ) -> float:  # fmt: skip
+        return stretches.worst_margin(table, content, axes, prior, threshold, enough)
 
     def threshold(self, ham: Floats, spam: Floats, false_positive_rate: float) -> float:
         return choose_threshold(ham, spam, false_positive_rate)
@@ -65,6 +69,7 @@ class Paper:
     name = "paper"
     default_k = 3
     keeps_every_example = True
+    adds_points = False
     _THETA = 0.7
 
     def vectors(self, learned: Vectors, attributes: Floats, ranges: Floats) -> Vectors:
@@ -79,8 +84,9 @@ class Paper:
         return to_margin(plain_vote(distances, rows, labels))
 
     def worst_stretch(
-        self, table: Floats, content: Content, axes: Mapping[str, float], prior: float, threshold: float
-    ) -> float:
+        self, table: Floats, content: Content, axes: Mapping[str, float], prior: float, threshold: float,
+        enough: float,
+    ) -> float:  # fmt: skip
         return -math.inf
 
     def threshold(self, ham: Floats, spam: Floats, false_positive_rate: float) -> float:

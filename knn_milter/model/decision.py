@@ -1,56 +1,88 @@
-"""From evidence to one recipient's verdict. Nothing here has any state."""
+"""From evidence to one recipient's verdict, in steps. Nothing here has any state."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from knn_milter.extract.rules import GTUBE
 from knn_milter.model.evidence import Evidence
 from knn_milter.model.following import Match, followed
-from knn_milter.model.scale import at_least, at_most, from_score, to_margin, to_score, to_vote
-from knn_milter.verdict import Label, Verdict
+from knn_milter.model.scale import at_least, at_most, to_margin, to_score, to_vote, with_points
+from knn_milter.verdict import REQUIRED, Label, Verdict
 
 _NEAR_MISS = 0.2  # this far below the threshold, a message is unsure
 _OVERWHELMING = 0.2  # this far above it, even an unfamiliar one is spam
 _PLAINLY_HAM = -0.5  # below this margin, even an unfamiliar one is ham
 _UNTRAINED_THRESHOLD, _UNTRAINED_DOUBT = 1.0, 0.5
+_NO_SCORE = -0.3  # the margin of an untrained model, which scores 0
 _GTUBE_LEAD = 10.0
+_POINTS = ("rules", "fixed-score")  # they are the reason only if they turn the verdict
 
 
-class _Leaning(NamedTuple):
+class Step(NamedTuple):
+    """Where a message stands once one more kind of evidence has been heard."""
+
+    cause: str  # a reason, as in `Verdict`
     margin: float
     threshold: float  # from here on it is spam
     doubt: float  # and from here on, unsure
-    reason: str
+
+    @property
+    def is_spam(self) -> bool:
+        return self.margin >= self.threshold
+
+    def to(self, cause: str, margin: float) -> "Step":
+        return Step(cause, margin, self.threshold, self.doubt)
 
 
 def decide(evidence: Evidence, user: str = "", theta: float | None = None) -> Verdict:
     """A recipient may have a theta, and reports of their own."""
-    margin, threshold, doubt, reason = _by_the_model(evidence, theta)
-    if report := followed_report(evidence, user):
-        if report.spam and margin < threshold:
-            margin, reason = at_least(margin, threshold), "near-copy"
-        elif not report.spam and margin >= doubt:
-            margin, reason = at_most(margin, doubt), "near-copy"
-    if GTUBE in evidence.rules:
-        margin, reason = threshold + _GTUBE_LEAD, "gtube"
+    last, *later = steps(evidence, user, theta)
+    reason = last.cause
+    for step in later:
+        if step.cause not in _POINTS or step.is_spam != last.is_spam:
+            reason = step.cause
+        last = step
+    _, margin, threshold, doubt = last
     label: Label = "spam" if margin >= threshold else "unsure" if margin >= doubt else "ham"
     return Verdict(label, to_score(margin, threshold), to_vote(margin), to_vote(threshold), reason, evidence.rules)
+
+
+def steps(evidence: Evidence, user: str, theta: float | None) -> Iterator[Step]:
+    """The last one is the verdict."""
+    refined, fixed = sum(evidence.points.refined.values()), sum(evidence.points.fixed.values())
+    if evidence.threshold is None:
+        step = Step("untrained", _NO_SCORE, _UNTRAINED_THRESHOLD, _UNTRAINED_DOUBT)
+    else:
+        threshold = to_margin(theta) if theta else evidence.threshold
+        step = Step("vote", evidence.margin, threshold, threshold - _NEAR_MISS)
+    yield step
+    enough = with_points(step.threshold, -refined, step.threshold)
+    has_spam_stretch = evidence.worst_stretch >= enough
+    if has_spam_stretch and step.margin < enough:
+        yield (step := step.to("stretch", evidence.worst_stretch))
+    if refined:
+        yield (step := step.to("rules", with_points(step.margin, refined, step.threshold)))
+    is_only_a_guess = evidence.is_unfamiliar and not has_spam_stretch and refined < REQUIRED
+    if is_only_a_guess and _PLAINLY_HAM < step.margin < step.threshold + _OVERWHELMING:
+        yield (step := Step("unfamiliar", at_most(step.margin, step.threshold), step.threshold, _PLAINLY_HAM))
+    if evidence.points.is_decisive and not step.is_spam:
+        yield (step := step.to("decisive-rule", at_least(step.margin, step.threshold)))
+    if report := followed_report(evidence, user):
+        if report.spam and not step.is_spam:
+            yield (step := step.to("near-copy", at_least(step.margin, step.threshold)))
+        elif not report.spam and step.margin >= step.doubt:
+            yield (step := step.to("near-copy", at_most(step.margin, step.doubt)))
+    if fixed:
+        yield (step := step.to("fixed-score", with_points(step.margin, fixed, step.threshold)))
+    if GTUBE in evidence.rules:
+        yield step.to("gtube", step.threshold + _GTUBE_LEAD)
 
 
 def followed_report(evidence: Evidence, user: str) -> Match | None:
     if evidence.resemblance is None:
         return None
-    return followed(evidence.resemblance, user, None if evidence.threshold is None else evidence.prior)
-
-
-def _by_the_model(evidence: Evidence, theta: float | None) -> _Leaning:
-    margin = evidence.margin
-    if evidence.threshold is None:
-        margin = from_score(sum(evidence.points.values()), _UNTRAINED_THRESHOLD)
-        return _Leaning(margin, _UNTRAINED_THRESHOLD, _UNTRAINED_DOUBT, "untrained")
-    threshold = to_margin(theta) if theta else evidence.threshold
-    doubt, reason = threshold - _NEAR_MISS, "vote"
-    if evidence.is_unfamiliar and _PLAINLY_HAM < margin < threshold + _OVERWHELMING:
-        margin, doubt, reason = at_most(margin, threshold), _PLAINLY_HAM, "unfamiliar"
-    if margin < threshold <= evidence.worst_stretch:
-        margin, reason = evidence.worst_stretch, "stretch"
-    return _Leaning(margin, threshold, doubt, reason)
+    report = followed(evidence.resemblance, user, None if evidence.threshold is None else evidence.prior)
+    if report and not report.spam and evidence.points.is_decisive:
+        is_forged_copy = report.is_verified and not evidence.resemblance.is_verified
+        return None if is_forged_copy else report
+    return report

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from knn_milter.model.following import Resemblance
+from knn_milter.model.points import NO_POINTS, RulePoints
 from knn_milter.native.arrays import Integers
 
 
 class Evidence(NamedTuple):
     rules: tuple[str, ...]
-    points: Mapping[str, float]  # of the rules that have any
     axes: Mapping[str, float]  # margins, by name
     prior: float  # their blend
     margin: float  # that and the neighbours' vote
@@ -19,3 +19,4 @@ class Evidence(NamedTuple):
     resemblance: Resemblance | None  # to reported mail
     distances: Integers  # to the neighbours, squared
     rows: Integers  # theirs, among the references
+    points: RulePoints = NO_POINTS

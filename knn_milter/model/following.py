@@ -41,6 +41,7 @@ class Resemblance(NamedTuple):
     nearest_spam: float
     is_from_good_sender: bool  # verified, and known from stored ham
     links_elsewhere: bool
+    is_verified: bool = False
 
     def lead_of(self, report: Match) -> float:
         """How much more the message is like the report than like any stored example that says otherwise."""

@@ -50,6 +50,8 @@ class Generation:
     run: float = 0.0  # how far the latest examples, all of one class, have moved the weights; negative for ham
     keywords: tuple[str, ...] = ()
     retired: tuple[str, ...] = ()
+    rule_shares: dict[str, float] = field(default_factory=dict)  # of their starting scores, by name
+    known_lists: tuple[int, ...] = ()  # see `signals/lists.py`
     table: Floats = _zeros(np.float32, ROWS, 2)
     counts: Counts = _zeros(np.int32, ROWS, 2)
     ranges: Floats = _zeros(np.float32, 2, attributes.COUNT)  # each attribute's least and greatest value

@@ -8,13 +8,14 @@ import numpy as np
 
 from knn_milter.config import Config
 from knn_milter.extract.features import Features
-from knn_milter.extract.rules import load_rules
 from knn_milter.knn import Index
 from knn_milter.knn.arrays import Searchable
 from knn_milter.model import axes, weights
 from knn_milter.model.evidence import Evidence
 from knn_milter.model.generation import Generation
+from knn_milter.model.points import points_of
 from knn_milter.model.reports import Reports
+from knn_milter.model.scale import with_points
 from knn_milter.native.arrays import Floats, Vectors
 
 _UNRELATED = 2 * 127**2  # the squared distance between two messages that have nothing in common
@@ -55,8 +56,6 @@ class Model:
         self.generation = generation
         self.index = index_of(config, generation.references) if index is None else index
         self.reports = Reports(generation.reported, generation.stored, config.authserv_ids)
-        rules = load_rules(config.rules)
-        self._points = {rule.name: rule.score or rule.start for rule in rules if rule.score or rule.start}
         self.k = config.model.k or generation.classifier.default_k
 
     @property
@@ -73,13 +72,14 @@ class Model:
         for (features, where), distances, rows in zip(placed, all_distances, all_rows, strict=True):
             margins, worst_stretch = dict(zip(axes.NAMES, where.axes.tolist(), strict=True)), -math.inf
             margin = classifier.vote(where.prior, distances, rows, generation.labels)
-            if generation.trained and margin < generation.threshold + _BEYOND_DOUBT:
+            points, threshold = points_of(features.scored, generation), generation.threshold
+            enough = with_points(threshold, -sum(points.refined.values()), threshold)
+            if generation.trained and margin < enough + _BEYOND_DOUBT:
                 worst_stretch = classifier.worst_stretch(
-                    generation.table, features.content, margins, where.prior, generation.threshold
+                    generation.table, features.content, margins, where.prior, threshold, enough
                 )
             evidence = Evidence(
                 rules=features.rules,
-                points={name: self._points[name] for name in features.rules if name in self._points},
                 axes=margins,
                 prior=where.prior,
                 margin=margin,
@@ -89,6 +89,7 @@ class Model:
                 resemblance=self.reports.resemblance(features.message, features.content),
                 distances=distances,
                 rows=rows,
+                points=points,
             )
             weighed.append((features, evidence))
         return weighed

@@ -16,9 +16,3 @@ class Reporter(NamedTuple):
     last_at: float
     last_id: str  # empty if that report was taken back
     last_spam: bool
-
-
-def user_name(address: str) -> str:
-    """One name for all the ways to write a user's address: in any case, in brackets, or with a +extension."""
-    local, at, domain = address.strip().strip("<>").lower().partition("@")
-    return f"{local.partition('+')[0] or local}{at}{domain}"

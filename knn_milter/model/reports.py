@@ -55,8 +55,10 @@ class Reports:
             self._match(int(found.rows[at]), float(found.similarities[at]), bool(is_copy[at]), sender, nearest)
             for at in self._telling(found, is_copy)
         ]
-        is_known_good = is_verified(message, self._authserv_ids) and self._stored_ham_from(sender) >= _KNOWN_GOOD
-        return Resemblance(matches, nearest[HAM], nearest[SPAM], is_known_good, links_elsewhere(message, content))
+        verified = is_verified(message, self._authserv_ids)
+        is_known_good = verified and self._stored_ham_from(sender) >= _KNOWN_GOOD
+        leads_away = links_elsewhere(message, content)
+        return Resemblance(matches, nearest[HAM], nearest[SPAM], is_known_good, leads_away, verified)
 
     def _telling(self, found: Found, is_copy: Flags) -> list[int]:
         """The places in `found` that can bear on a verdict, the newest first."""

@@ -30,8 +30,11 @@ def to_score(margin: float, threshold: float) -> float:
     return min(REQUIRED * (margin - zero) / (threshold - zero), math.nextafter(REQUIRED, 0))
 
 
-def from_score(score: float, threshold: float) -> float:
-    zero = min(_PLAIN_HAM, threshold - 0.2)
+def with_points(margin: float, points: float, threshold: float) -> float:
+    """The margin whose score is so many points higher."""
+    if not points:
+        return margin
+    score, zero = round(to_score(margin, threshold) + points, 9), min(_PLAIN_HAM, threshold - 0.2)
     if score >= REQUIRED:
         return threshold + (score - REQUIRED) / 10
     if score <= 0:

@@ -57,7 +57,7 @@ Stamps = NDArray[np.uint16]
 
 
 def worst_margin(
-    table: Floats, content: Content, margins: Mapping[str, float], prior: float, threshold: float
+    table: Floats, content: Content, margins: Mapping[str, float], prior: float, threshold: float, enough: float
 ) -> float:
     """The axes' `margins` and `prior` are the whole message's."""
     of_text = _WORDS_SHARE * margins[axes.BODY_TOKENS.name] + _GRAMS_SHARE * margins[axes.TEXT_GRAMS.name]
@@ -66,7 +66,7 @@ def worst_margin(
     if of_headers / (1 - _TEXT_SHARE) < _HOPELESS_HEADERS or len(text) < 2 * _BLOCK_BYTES:
         return -math.inf
     caution = max(_LOWEST_THRESHOLD - threshold, 0.0)
-    needed = threshold + caution - of_headers
+    needed = enough + caution - of_headers
     context = content.subject, content.markup, content.attachments, content.links
     return of_headers + _worst_stretch(table, text, *context, needed) - caution
 

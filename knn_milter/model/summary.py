@@ -13,6 +13,7 @@ class RuleWorth(Struct, frozen=True):
     value: float
     retired: bool
     why: str  # it retired, or was spared
+    points: float = 0.0  # that it adds to a score
 
     @property
     def fate(self) -> str:

@@ -102,6 +102,12 @@ def trust_for(share: float) -> float:
     return share * softness / (1 + softness - share)
 
 
+def share_for(trust: float) -> float:
+    """The reverse of `trust_for`."""
+    softness = float(SOFTNESS[TEXT_GRAMS])
+    return trust * (1 + softness) / (trust + softness)
+
+
 def train(
     ids: Ids,
     bounds: Integers,

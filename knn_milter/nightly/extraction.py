@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from knn_milter.config import Config
 from knn_milter.extract import attributes, tokens
 from knn_milter.extract.features import Extractor, Recipe
 from knn_milter.extract.likeness import LIKENESS, Likenesses, describe
@@ -17,6 +18,8 @@ from knn_milter.native.arrays import Flags, Floats, Integers
 from knn_milter.nightly.engines.choice import Engine
 from knn_milter.parallel import batches, bounded_batches
 from knn_milter.progress import progress
+from knn_milter.signals.completing import Completer
+from knn_milter.signals.lists import list_key
 from knn_milter.store import message_in
 
 Fetch = Callable[[list[str]], list[bytes | None]]  # from ids to compressed copies; None for one forgotten meanwhile
@@ -32,30 +35,41 @@ class Extracted(NamedTuple):
     attributes: Floats
     hits: Flags  # a column for each rule
     likenesses: Likenesses
+    lists: Integers  # the mailing list that it came through, or 0
 
     def only(self, rows: Sequence[int]) -> "Extracted":
         at = np.array(rows, np.int64)
-        return Extracted(self.ids, self.bounds[at], self.attributes[at], self.hits[at], self.likenesses[at])
+        columns = self.bounds[at], self.attributes[at], self.hits[at], self.likenesses[at], self.lists[at]
+        return Extracted(self.ids, *columns)
+
+
+class Method(NamedTuple):
+    """All that extraction needs besides the mail."""
+
+    recipe: Recipe
+    completer: Completer
 
 
 _extractor = functools.lru_cache(1)(Extractor)
 
 
-def extract_batch(recipe: Recipe, copies: Sequence[bytes | None]) -> Extracted:
+def extract_batch(method: Method, copies: Sequence[bytes | None]) -> Extracted:
+    recipe, completer = method
     extractor, columns = _extractor(recipe), {rule.name: column for column, rule in enumerate(recipe.rules)}
     bounds = np.empty((len(copies), tokens.FAMILIES + 1), np.int64)
     values = np.empty((len(copies), attributes.COUNT), np.float32)
     hits, likenesses = np.zeros((len(copies), len(columns)), np.bool_), np.zeros(len(copies), LIKENESS)
+    lists = np.zeros(len(copies), np.int64)
     ids: list[Ids] = []
-    mail = bounded_batches(map(message_in, copies), lambda message: message.size)
+    mail = bounded_batches(map(completer.complete, map(message_in, copies)), lambda message: message.size)
     extracted = (pair for messages in mail for pair in zip(messages, extractor.extract(messages), strict=True))
     for row, (message, features) in enumerate(extracted):
         ids.append(features.ids.copy())
-        bounds[row], values[row] = features.bounds, features.attributes
+        bounds[row], values[row], lists[row] = features.bounds, features.attributes, list_key(message)
         describe(message, features.content, likenesses, row)
         for name in features.rules:
             hits[row, columns[name]] = True
-    return Extracted(np.concatenate(ids), _chained(bounds), values, hits, likenesses)
+    return Extracted(np.concatenate(ids), _chained(bounds), values, hits, likenesses, lists)
 
 
 def _chained(bounds: Integers) -> Integers:
@@ -65,10 +79,12 @@ def _chained(bounds: Integers) -> Integers:
     return bounds + shifts[:, None]
 
 
-def extract(examples: Sequence[Example], fetch: Fetch, recipe: Recipe, engine: Engine) -> Iterator[Extracted]:
+def extract(
+    config: Config, examples: Sequence[Example], fetch: Fetch, recipe: Recipe, engine: Engine
+) -> Iterator[Extracted]:
     copies = (fetch([example.id for example in batch]) for batch in batches(examples, _BATCH))
     with progress("extracting", len(examples)) as advance:
-        for extracted in engine.extract(extract_batch, recipe, copies):
+        for extracted in engine.extract(extract_batch, Method(recipe, Completer.of(config)), copies):
             advance(len(extracted.bounds))
             yield extracted
 
@@ -78,8 +94,8 @@ def joined(pieces: Iterator[Extracted]) -> Extracted:
     for piece in pieces:
         ids += piece.ids.data
         rest.append(piece[1:])
-    bounds, values, hits, likenesses = map(np.concatenate, zip(*rest, strict=True))
-    return Extracted(np.frombuffer(ids, np.uint32), _chained(bounds), values, hits, likenesses)
+    bounds, values, hits, likenesses, lists = map(np.concatenate, zip(*rest, strict=True))
+    return Extracted(np.frombuffer(ids, np.uint32), _chained(bounds), values, hits, likenesses, lists)
 
 
 def sample_contents(examples: Sequence[Example], fetch: Fetch, authserv_ids: Sequence[str], most: int) -> list[Content]:

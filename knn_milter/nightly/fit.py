@@ -6,18 +6,21 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from knn_milter.config import Config
 from knn_milter.errors import TooFewExamples
 from knn_milter.extract.attributes import commonest_words
 from knn_milter.extract.features import Recipe
-from knn_milter.extract.rules import load_rules, rule_costs
+from knn_milter.extract.rules import Rule, load_rules, rule_costs
 from knn_milter.model.example import Example
 from knn_milter.model.generation import EXAMPLE_ID, Generation
+from knn_milter.model.points import refined_points
 from knn_milter.model.reports import Reports
 from knn_milter.model.scale import to_vote
 from knn_milter.model.standing import plain_margins
-from knn_milter.model.summary import Condensation, Summary
+from knn_milter.model.summary import Condensation, RuleWorth, Summary
+from knn_milter.model.training import share_for
 from knn_milter.native.arrays import Flags, Floats
 from knn_milter.nightly import window
 from knn_milter.nightly.engines.choice import LOCAL, Engine
@@ -26,6 +29,7 @@ from knn_milter.nightly.placing import Points, held_out_margins, labels_of, with
 from knn_milter.nightly.precedents import reported_precedents, stored_precedents
 from knn_milter.nightly.prune import steadied
 from knn_milter.nightly.references import choose_references
+from knn_milter.nightly.refining import Sample, margins_with_points, rule_shares
 from knn_milter.nightly.vetting import vet
 from knn_milter.nightly.weighting import MISSED, fit_weights
 
@@ -41,6 +45,7 @@ class Candidate(NamedTuple):
     fitted: list[Example]  # those that the weights were fitted on, in order of arrival
     points: Points  # of those first, then of the older ones
     margins: Floats  # of the fitted ones, held out
+    with_rules: Floats  # the same, with the rules' points
     typical: Flags  # of the fitted ones: those that no one user could have picked
     set_aside: list[Example]  # users' examples that were not believed
 
@@ -53,7 +58,7 @@ def fit(
     newest, older = window.split(config, examples)
     sample = sample_contents(window.spam_for_keywords(config, newest), fetch, config.authserv_ids, _KEYWORD_SAMPLE)
     recipe = Recipe(load_rules(config.rules), config.authserv_ids, commonest_words(sample))
-    data = joined(extract(newest, fetch, recipe, engine))
+    data = joined(extract(config, newest, fetch, recipe, engine))
 
     vetting = vet(config, newest, data)
     fitted, data = [each.example for each in vetting.kept], data.only([each.row for each in vetting.kept])
@@ -64,10 +69,12 @@ def fit(
     costs = _rule_costs(config, recipe, fitted, fetch, earlier_costs or {}, time_rules)
     generation, points, believed, pruning = fit_weights(config, recipe, vetting.kept, data, costs)
     stored = stored_precedents(fitted, data.likenesses, points.priors, believed)
+    hits, lists = data.hits, data.lists
     del data  # most of the job's memory
 
     everyone = [*fitted, *older]
-    points = with_unfitted(points, generation, older, extract(older, fetch, generation.recipe(config), engine))
+    batches = extract(config, older, fetch, generation.recipe(config), engine)
+    points = with_unfitted(points, generation, older, batches)
     believed = np.concatenate([believed, _believed_unfitted(generation, older, points.priors[len(fitted) :])])
     typical = np.array([each.is_typical for each in vetting.kept] + [not each.rests_on_few for each in older])
     chosen, condensation = _references(config, generation, everyone, points, believed, typical, engine)
@@ -76,15 +83,21 @@ def fit(
     typical = _enough_of(config, typical[: len(fitted)], spam)
     tested = np.argsort([example.change for example in fitted])[-TESTED:]
     priors = dict(zip((example.id for example in everyone), points.priors.tolist(), strict=True))
+    generation = _calibrated(generation, margins[typical], points.priors[: len(fitted)][typical], spam[typical])
+    pull = np.array([share_for(each.weight) for each in vetting.kept], np.float32) * believed[: len(fitted)]
+    shares = rule_shares(recipe.rules, Sample(margins, hits, spam, pull, typical), generation.threshold)
+    generation = dataclasses.replace(generation, rule_shares=shares)
+    with_rules = margins_with_points(generation, recipe.rules, margins, hits)
     generation = dataclasses.replace(
-        _calibrated(generation, margins[typical], points.priors[: len(fitted)][typical], spam[typical]),
+        generation,
+        known_lists=tuple(np.unique(lists[(lists != 0) & ~spam & typical]).tolist()),
         references=points.vectors[chosen],
         labels=labels_of(points.spam[chosen]),
         names=np.array([everyone[row].id for row in np.flatnonzero(chosen)], EXAMPLE_ID),
         stored=stored,
         reported=reported_precedents(config, examples, fetch, priors, vetting),
         tested=np.array([fitted[row].id for row in tested], EXAMPLE_ID),
-        tested_margins=margins[tested],
+        tested_margins=with_rules[tested],
     )
     set_aside = [example for example in newest if example.id not in priors]
     summary = Summary(
@@ -98,12 +111,17 @@ def fit(
         strikes=tuple(Reports(generation.reported, stored).strikes().items()),
         references=len(generation.references),
         condensation=tuple(condensation),
-        rules=pruning.rules,
+        rules=_with_points(pruning.rules, recipe.rules, generation),
         rules_timed=time_rules or bool(earlier_costs),
         attributes=pruning.attributes,
         hashed_features=pruning.hashed_features,
     )
-    return Candidate(generation, summary, fitted, points, margins, typical, set_aside)
+    return Candidate(generation, summary, fitted, points, margins, with_rules, typical, set_aside)
+
+
+def _with_points(rows: Sequence[RuleWorth], rules: Sequence[Rule], generation: Generation) -> tuple[RuleWorth, ...]:
+    points = (refined_points(rule, generation) if rule.score is None else rule.score for rule in rules)
+    return tuple(replace(row, points=0.0 if row.retired else each) for row, each in zip(rows, points, strict=True))
 
 
 def _rule_costs(

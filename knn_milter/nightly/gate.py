@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from knn_milter.config import Config
+from knn_milter.model.example import Example
 from knn_milter.model.generation import Generation
 from knn_milter.model.scale import to_margin
 from knn_milter.model.summary import Errors, Gate
@@ -15,6 +16,7 @@ from knn_milter.nightly.extraction import Fetch, extract, joined
 from knn_milter.nightly.fit import TESTED, Candidate
 from knn_milter.nightly.measures import misranked, resampled, resampled_sum
 from knn_milter.nightly.placing import margins_by, place_all
+from knn_milter.nightly.refining import margins_with_points
 
 _LEAST = 10  # of each class, to compare anything
 _SURE = 0.975  # of the bootstrap samples
@@ -68,9 +70,8 @@ def compare(
     new = [row for row in typical if examples[row].added > fitted_at and examples[row].id not in fitted_on][-TESTED:]
     theirs = np.array([recorded[examples[row].id] for row in old], np.float32)
     if new:
-        data = joined(extract([examples[row] for row in new], fetch, present.recipe(config), engine))
-        theirs = np.append(theirs, margins_by(config, present.references, present.labels, *place_all(present, data)))
-    trial = _Trial(candidate.points.spam[old + new], candidate.margins[old + new], theirs)
+        theirs = np.append(theirs, _margins_by(present, config, [examples[row] for row in new], fetch, engine))
+    trial = _Trial(candidate.points.spam[old + new], candidate.with_rules[old + new], theirs)
     if not trial.is_enough:
         return Gate(True, "too little mail to compare")
 
@@ -92,6 +93,15 @@ def compare(
         errors=_errors(trial.ours >= thresholds[0], trial.spam),
         errors_before=_errors(trial.theirs >= thresholds[1], trial.spam),
     )
+
+
+def _margins_by(
+    generation: Generation, config: Config, examples: list[Example], fetch: Fetch, engine: Engine
+) -> Floats:
+    recipe = generation.recipe(config)
+    data = joined(extract(config, examples, fetch, recipe, engine))
+    margins = margins_by(config, generation.references, generation.labels, *place_all(generation, data))
+    return margins_with_points(generation, recipe.rules, margins, data.hits)
 
 
 def _is_same_target(one: Generation, other: Generation) -> bool:

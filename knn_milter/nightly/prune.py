@@ -9,7 +9,7 @@ from knn_milter.config.learning import Prune
 from knn_milter.extract import attributes
 from knn_milter.extract.features import Recipe, rule_feature
 from knn_milter.extract.rules import NO_RULES_FIRED, Rule
-from knn_milter.extract.rules.rule import with_operands
+from knn_milter.extract.rules.rule import resting_on_signals, unlearned, with_operands
 from knn_milter.extract.tokens import BITS, RULES, Ids
 from knn_milter.model.summary import AttributeWorth, HashedFeatures, RuleWorth
 from knn_milter.model.training import Fitted
@@ -18,6 +18,10 @@ from knn_milter.native.arrays import Flags, Floats, Integers
 from knn_milter.native.jit import kernel
 from knn_milter.nightly.extraction import Extracted
 from knn_milter.nightly.gain import eliminate, gain_of_values, information_gain, rule_values
+
+_FAIR_HITS = 20  # a rule with fewer has not had its chance
+_FAIR_SPAM = 2000  # but one without points has, among this much spam
+_MOSTLY_RIGHT = 4  # times as often on its own class
 
 
 class Pruning(NamedTuple):
@@ -92,6 +96,20 @@ def _why_dropped(settings: Prune, gain: float, is_harmful: bool, value: float = 
     return next((why for why, applies in reasons.items() if applies and settings.enabled), "")
 
 
+def _why_spared(rule: Rule, rests_on_signals: bool, hits: tuple[int, int], examples: tuple[int, int]) -> str:
+    """`hits` and `examples` count spam, and then ham."""
+    on_spam, on_ham = hits[0] / examples[0], hits[1] / examples[1]
+    right, wrong = (on_spam, on_ham) if rule.start > 0 else (on_ham, on_spam)
+    reasons = {
+        "it has a fixed score": rule.score is not None,
+        "pinned": rule.pinned,
+        "imported mail has no signals": rests_on_signals,
+        "too few examples to tell": sum(hits) < _FAIR_HITS and bool(rule.start or examples[0] < _FAIR_SPAM),
+        "its points are mostly right": bool(rule.start) and right > _MOSTLY_RIGHT * wrong,
+    }
+    return next((why for why, applies in reasons.items() if applies), "")
+
+
 def _rule_rows(
     settings: Prune, rules: Sequence[Rule], hits: Flags, spam: Flags, costs: Mapping[str, float], harmful: set[int]
 ) -> list[RuleWorth]:
@@ -99,12 +117,17 @@ def _rule_rows(
     gains = information_gain(spam_hits, ham_hits, int(spam.sum()), int((~spam).sum()))
     values = rule_values(gains, np.array([costs[rule.name] for rule in rules]), settings)
     why = [_why_dropped(settings, gains[at], at in harmful, values[at]) for at in range(len(rules))]
-    kept = [rule for rule, reason in zip(rules, why, strict=True) if rule.pinned or not reason]
+    on_signals, counts = resting_on_signals(rules), (int(spam.sum()), int((~spam).sum()))
+    spared = [
+        _why_spared(rule, rule.name in on_signals, (int(spam_hits[at]), int(ham_hits[at])), counts)
+        for at, rule in enumerate(rules)
+    ]
+    kept = [rule for at, rule in enumerate(rules) if spared[at] or not why[at]]
     needed = {rule.name for rule in with_operands(kept, rules)}
 
     def why_its_fate(at: int) -> str:
         if why[at] and rules[at].name in needed:
-            return "pinned" if rules[at].pinned else "a meta rule needs it"
+            return spared[at] or "a meta rule needs it"
         return why[at]
 
     return [
@@ -137,7 +160,9 @@ def mark_no_rules_fired(rules: Sequence[Rule], retired: Sequence[str], data: Ext
     """Inline, mail that fired only retired rules will fire this one, so it takes the place of one of those."""
     if not any(rule.name == NO_RULES_FIRED for rule in rules):
         return
-    is_spam_rule, is_retired = np.array([(not rule.ham, rule.name in retired) for rule in rules]).T
+    no_features = unlearned(rules)
+    is_spam_rule = np.array([not rule.ham and rule.name not in no_features for rule in rules])
+    is_retired = np.array([rule.name in retired for rule in rules])
     gone = [rule_feature(name) for name in retired]
     for example in np.flatnonzero(data.hits[:, is_spam_rule].any(1) & ~data.hits[:, is_spam_rule & ~is_retired].any(1)):
         ids = data.ids[data.bounds[example, RULES] : data.bounds[example, RULES + 1]]

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from knn_milter.config import Config
 from knn_milter.config.entries import parse_name
 from knn_milter.config.serving import Actions
+from knn_milter.mail.addresses import user_name
 from knn_milter.mail.content import Content
 from knn_milter.mail.envelope import Envelope
 from knn_milter.mail.message import Message
-from knn_milter.model.reporters import user_name
 from knn_milter.policy.lists import ListPair, Mail, names
 from knn_milter.verdict import Verdict
 

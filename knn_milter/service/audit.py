@@ -38,7 +38,7 @@ def audit(config: Config, corpus: Corpus, set_aside: Collection[str] = ()) -> li
     rows = [row_of[example.id] for example in judged]
     vectors, margins = points.vectors[rows], candidate.margins[rows]
     if candidate.set_aside:  # these are no points of the fit, so they are placed here
-        data = joined(extract(candidate.set_aside, corpus.fetch, generation.recipe(config), LOCAL))
+        data = joined(extract(config, candidate.set_aside, corpus.fetch, generation.recipe(config), LOCAL))
         their_vectors, their_margins = place_all(generation, data)
         vectors, margins = np.concatenate([vectors, their_vectors]), np.concatenate([margins, their_margins])
         judged, rows = judged + candidate.set_aside, rows + [_NO_ROW] * len(candidate.set_aside)

@@ -1,5 +1,6 @@
 """One verdict with its evidence."""
 
+import contextlib
 from collections.abc import Collection
 
 from msgspec import Struct
@@ -8,13 +9,14 @@ from knn_milter.config import Config
 from knn_milter.mail.envelope import Envelope
 from knn_milter.mail.message import Message
 from knn_milter.mail.mime import read_content
-from knn_milter.model.decision import followed_report
+from knn_milter.model.decision import followed_report, steps
 from knn_milter.model.example import label_of
-from knn_milter.model.reporters import user_name
 from knn_milter.service.claims import ShownClaim, shown_claims
 from knn_milter.service.scan import Scanner
+from knn_milter.service.shares import Share, shares_of
 from knn_milter.service.suspects import set_aside
 from knn_milter.store import Store
+from knn_milter.store.recent import RecentMail
 from knn_milter.verdict import Verdict
 
 _REPORTS_SHOWN = 10
@@ -36,11 +38,20 @@ class Grounds(Struct, frozen=True):
     neighbours: list[Precedent]
     reports: list[Precedent]
     claims: list[ShownClaim]  # on this very message
+    shares: list[Share]  # they add up to the score
+    signals: list[str]
+    envelope: dict[str, str] | None  # as it was given, or else as it arrived
 
 
 def explain(config: Config, store: Store, message: Message, envelope: Envelope) -> tuple[Verdict, Grounds]:
     scanner, suspects = Scanner.of_store(config, store), set_aside(config, store)
+    if not message.signals.envelope:
+        _recall_signals(config, store, message)
+    if came := message.signals.envelope:
+        envelope = came._replace(recipients=envelope.recipients or came.recipients)
     content, evidence, ruling = scanner.scan(message, envelope)
+    recipient = scanner.deciding_recipient(evidence, envelope)
+    theta = recipient.theta or config.model.theta
 
     def precedent(example_id: str, spam: bool, similarity: float, is_followed: bool | None = None) -> Precedent:
         stored = store.message(example_id)
@@ -48,7 +59,7 @@ def explain(config: Config, store: Store, message: Message, envelope: Envelope) 
         claims = _claims_on(store, example_id, suspects)
         return Precedent(example_id, label_of(spam), similarity, subject, claims, is_followed)
 
-    followed = followed_report(evidence, user_name(envelope.recipients[0]) if envelope.recipients else "")
+    followed = followed_report(evidence, recipient.user)
     matches = evidence.resemblance.matches[:_REPORTS_SHOWN] if evidence.resemblance else []
     one_of_each = {(match.id, match.spam): match for match in [*matches, *filter(None, [followed])]}
     return ruling.verdict, Grounds(
@@ -58,7 +69,18 @@ def explain(config: Config, store: Store, message: Message, envelope: Envelope) 
         neighbours=[precedent(*neighbour) for neighbour in scanner.model.neighbours(evidence)],
         reports=[precedent(each.id, each.spam, each.similarity, each == followed) for each in one_of_each.values()],
         claims=_claims_on(store, message.id, suspects),
+        shares=shares_of(steps(evidence, recipient.user, theta), evidence, ruling.verdict, scanner.extractor.rules),
+        signals=sorted(message.signals.found),
+        envelope={"ip": came.client_ip, "helo": came.helo, "from": came.sender} if came else None,
     )
+
+
+def _recall_signals(config: Config, store: Store, message: Message) -> None:
+    """Those that it arrived with, so that the milter's verdict is replayed without a network."""
+    with contextlib.closing(RecentMail(config.state_dir, config.recent)) as recent:
+        lately = recent.signals([message.id]).get(message.id)
+    stored = store.message(message.id)
+    message.signals = lately or (stored or message).signals
 
 
 def _claims_on(store: Store, example_id: str, suspects: Collection[str]) -> list[ShownClaim]:

@@ -3,13 +3,25 @@
 import json
 import os
 from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
 
 from knn_milter.errors import UserError
-from knn_milter.model.example import Claim, Claims, label_of
+from knn_milter.mail.signals import NO_SIGNALS, Signals
+from knn_milter.model.example import Claim, Claims, Example, label_of
 from knn_milter.progress import progress
 from knn_milter.store import Store, unpack
+from knn_milter.store.copies import signals_in
 
 _SUFFIX = ".claims"
+
+
+class Exported(NamedTuple):
+    """What an example had besides its mail."""
+
+    claims: Claims
+    signals: Signals
 
 
 def export(store: Store, folder: Path) -> int:
@@ -32,7 +44,7 @@ def export(store: Store, folder: Path) -> int:
                         raw = unpack(copy)
                     (folder / label / f"{example.id}.eml").write_bytes(raw)
                     lines.append(f"{label} {label}/{example.id}.eml\n")
-                    claims.append(json.dumps([example.id, example.claims]) + "\n")
+                    claims.append(_line(example, signals_in(copy)))
                 advance(1)
         (folder / f"index{_SUFFIX}").write_text("".join(claims))
         (folder / "index.part").write_text("".join(lines))
@@ -44,16 +56,22 @@ def export(store: Store, folder: Path) -> int:
     return len(lines)
 
 
-def read_claims(index: Path) -> dict[tuple[str, bool], Claims]:
+def _line(example: Example, signals: Signals) -> str:
+    more = [] if signals == NO_SIGNALS else [msgspec.to_builtins(signals)]
+    return json.dumps([example.id, example.claims, *more]) + "\n"
+
+
+def read_claims(index: Path) -> dict[tuple[str, bool], Exported]:
     """By id and label, so that a label edited in the index wins. Empty unless `export` wrote the index."""
     path = Path(f"{index}{_SUFFIX}")
     try:
         found = {}
-        for name, rows in map(json.loads, filter(bytes.strip, path.read_bytes().splitlines())):
+        for name, rows, *more in map(json.loads, filter(bytes.strip, path.read_bytes().splitlines())):
             claims = tuple(Claim(str(user), bool(spam), float(at), bool(report)) for user, spam, at, report in rows)
-            found[name, claims[-1].spam] = claims
+            signals = msgspec.convert(more[0], Signals) if more else NO_SIGNALS
+            found[name, claims[-1].spam] = Exported(claims, signals)
         return found
     except (FileNotFoundError, NotADirectoryError):
         return {}
-    except (OSError, ValueError, TypeError, IndexError) as error:
+    except (OSError, ValueError, TypeError, IndexError, msgspec.ValidationError) as error:
         raise UserError(f"cannot read {path} ({error}); remove it to learn the labels alone") from None

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from knn_milter.config import Config
 from knn_milter.errors import TooFewExamples
+from knn_milter.mail.addresses import user_name
 from knn_milter.model.example import Claim, Claims, Example, ranked
-from knn_milter.model.reporters import user_name
 from knn_milter.store import Store
 
 

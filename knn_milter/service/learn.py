@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING
 
 from knn_milter.config import Config
 from knn_milter.errors import TooFewExamples
+from knn_milter.mail.addresses import user_name
 from knn_milter.mail.message import Message
 from knn_milter.model.example import ADMINISTRATOR, Example, user_key
-from knn_milter.model.reporters import MOST_STRIKES, STRIKE, user_name
+from knn_milter.model.reporters import MOST_STRIKES, STRIKE
 from knn_milter.parallel import bounded_batches
 from knn_milter.service.lessons import Chosen, Lesson, claims_after
 from knn_milter.store import Busy, Edit, Store
+from knn_milter.store.recent import RecentMail
 
 if TYPE_CHECKING:
     from knn_milter.service.live import LiveModel
@@ -64,6 +66,7 @@ def teach(config: Config, store: Store, lessons: Iterable[Lesson]) -> Tally:
     live, growth, changes = None, _Growth(store), 0
     # Each batch is read before its transaction starts, so that slow input keeps no other writer waiting.
     for batch in bounded_batches(itertools.chain(first, lessons), lambda each: each.message.size, _BATCH, _BATCH_BYTES):
+        _recall_signals(config, [lesson.message for lesson in batch])
         edits = store.add((lesson.message, functools.partial(revised, lesson)) for lesson in batch)
         for edit, lesson in zip(edits, batch, strict=True):
             tally.count(edit, lesson.spam)
@@ -82,6 +85,15 @@ def teach(config: Config, store: Store, lessons: Iterable[Lesson]) -> Tally:
         waits = not is_single and any(each.user == ADMINISTRATOR or each.chosen is not Chosen.NAMED for each in first)
         tally.refusal = _settle(config, store, live, wants_refit, is_single, waits)
     return tally
+
+
+def _recall_signals(config: Config, messages: list[Message]) -> None:
+    """Give each message the signals that it arrived with, so that the night trains on them. Not its recipients."""
+    with contextlib.closing(RecentMail(config.state_dir, config.recent)) as recent:
+        recalled = recent.signals([message.id for message in messages])
+    for message in messages:
+        if (signals := recalled.get(message.id)) and signals.envelope:
+            message.signals = signals._replace(envelope=signals.envelope._replace(recipients=()))
 
 
 class _Growth:

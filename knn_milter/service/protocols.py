@@ -18,6 +18,7 @@ from knn_milter.native.arrays import Integers
 from knn_milter.nightly.fit import fit
 from knn_milter.progress import progress
 from knn_milter.service.corpus import Corpus, suffice
+from knn_milter.signals.completing import Completer
 from knn_milter.verdict import Verdict
 
 KS = (*range(1, 16), 20, 30)
@@ -54,6 +55,7 @@ class _Scorer:
         self._k, self._theta = config.model.k or generation.classifier.default_k, config.model.theta
         self._config = dataclasses.replace(config, model=dataclasses.replace(config.model, k=max(*KS, self._k)))
         self._extractor, self._index = Extractor(generation.recipe(config)), index_of(config, generation.references)
+        self._completer = Completer.of(config)
         self.learner = Learner(config, generation, self._extractor)
 
     def score(self, position: int, spam: bool, message: Message) -> Result:
@@ -61,7 +63,7 @@ class _Scorer:
         if len(generation.references) > len(self._index):
             self._index.add(generation.references[len(self._index) :])
         model = Model(self._config, generation, self._index)
-        ((_, evidence),) = model.weigh(self._extractor.extract([message]))
+        ((_, evidence),) = model.weigh(self._extractor.extract([self._completer.complete(message)]))
         verdict, *by_k = (decide(model.with_fewer_neighbours(evidence, k), theta=self._theta) for k in (self._k, *KS))
         return Result(position, spam, verdict, tuple(each.verdict == "spam" for each in by_k))
 

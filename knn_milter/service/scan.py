@@ -1,5 +1,6 @@
 """One message's way to its ruling: features, evidence, a verdict for each recipient, and then the lists and actions."""
 
+import copy
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,10 +13,13 @@ from knn_milter.model.decision import decide
 from knn_milter.model.evidence import Evidence
 from knn_milter.model.model import Model
 from knn_milter.policy import Policy, Ruling
+from knn_milter.policy.ruling import Recipient
 from knn_milter.service.live import LiveModel
-from knn_milter.signals.authentication import signals_of
-from knn_milter.signals.impersonation import Identity, impersonation, read_identity
+from knn_milter.signals.completing import Completer
+from knn_milter.signals.correspondents import from_own_mail
 from knn_milter.store import Store
+from knn_milter.store.recent import RecentMail
+from knn_milter.verdict import Verdict
 
 
 class Scan(NamedTuple):
@@ -27,17 +31,10 @@ class Scan(NamedTuple):
 class Scanner:
     """For one thread at a time."""
 
-    def __init__(
-        self,
-        config: Config,
-        policy: Policy,
-        model: Model,
-        extractor: Extractor | None = None,
-        identity: Identity | None = None,
-    ) -> None:
-        self._identity = identity or read_identity(config.site)
+    def __init__(self, config: Config, policy: Policy, model: Model, extractor: Extractor | None = None) -> None:
         self.model, self._config, self._policy = model, config, policy
-        self._extractor = extractor or Extractor(model.generation.recipe(config))
+        self.extractor = extractor or Extractor(model.generation.recipe(config))
+        self._completer, self._recent = Completer.of(config), RecentMail(config.state_dir, config.recent)
 
     @classmethod
     def of_store(cls, config: Config, store: Store) -> "Scanner":
@@ -48,10 +45,11 @@ class Scanner:
     def with_model(self, model: Model) -> "Scanner":
         """It takes this one's place."""
         old, new = self.model.generation, model.generation
-        has_same_features = (old.keywords, old.retired) == (new.keywords, new.retired)
-        return Scanner(
-            self._config, self._policy, model, self._extractor if has_same_features else None, self._identity
-        )
+        scanner = copy.copy(self)
+        scanner.model = model
+        if (old.keywords, old.retired) != (new.keywords, new.retired):
+            scanner.extractor = Extractor(new.recipe(self._config))
+        return scanner
 
     def scan(self, message: Message, envelope: Envelope) -> Scan:
         return self.scan_all([message], envelope)[0]
@@ -59,15 +57,23 @@ class Scanner:
     def scan_all(self, messages: Sequence[Message], envelope: Envelope) -> list[Scan]:
         """A batch goes through one step after another, which keeps each step in the processor's caches."""
         for message in messages:
-            message.signals = signals_of(message, self._config.authserv_ids)
-            if posing := impersonation(message, self._identity):
-                message.signals = message.signals._replace(found=message.signals.found | posing)
+            self._add_signals(message)
         recipients, scans = self._policy.recipients(envelope), []
-        for features, evidence in self.model.weigh(self._extractor.extract(messages)):
-            verdicts = [
-                (recipient, decide(evidence, recipient.user, recipient.theta or self._config.model.theta))
-                for recipient in recipients
-            ]
+        for features, evidence in self.model.weigh(self.extractor.extract(messages)):
+            verdicts = [(recipient, self._verdict(evidence, recipient)) for recipient in recipients]
             ruling = self._policy.rule(features.message, features.content, envelope, verdicts)
             scans.append(Scan(features.content, evidence, ruling))
         return scans
+
+    def deciding_recipient(self, evidence: Evidence, envelope: Envelope) -> Recipient:
+        """The most lenient one, before the lists."""
+        return min(self._policy.recipients(envelope), key=lambda recipient: self._verdict(evidence, recipient).score)
+
+    def _verdict(self, evidence: Evidence, recipient: Recipient) -> Verdict:
+        return decide(evidence, recipient.user, recipient.theta or self._config.model.theta)
+
+    def _add_signals(self, message: Message) -> None:
+        """Those from the network are there already, since they have to be awaited."""
+        signals = self._completer.complete(message).signals
+        if signals.envelope and (found := from_own_mail(message, self._recent.noted, self.model.generation.known_lists)):
+            message.signals = signals._replace(found=signals.found | found)

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Self
 
-from knn_milter.store.examples import Change, Edit, Examples, message_in, pack, unpack
+from knn_milter.store.copies import message_in, pack, unpack
+from knn_milter.store.examples import Change, Edit, Examples
 from knn_milter.store.generations import Busy, Generations, Head
 
 __all__ = ["Busy", "Change", "Edit", "Head", "Store", "message_in", "pack", "unpack"]

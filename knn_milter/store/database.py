@@ -5,7 +5,7 @@ All formats have these databases. Numbers in keys are 8 bytes, big-endian.
     meta         name -> JSON: format, counts, change (the last), generation (in force), checkpoint (its change);
                  from format 3 also reports (received), reporter KEY, strikes, clock and has_old_ids
     examples     id -> JSON: latest change, first change, arrival, claims
-    copies       id -> the bounded copy, in Zstandard
+    copies       id -> the bounded copy, as `copies.py` packs it
     changes      number -> id; only an example's latest change, which may be its removal
     summaries    generation -> JSON
     models       generation -> bytes; under 0, the generation in force with later changes folded in

@@ -3,15 +3,13 @@
 import contextlib
 import itertools
 import json
-import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-import zstandard
-
-from knn_milter.mail.message import Message, read_message
+from knn_milter.mail.message import Message
 from knn_milter.model.example import Claim, Claims, Example, ranked
 from knn_milter.model.reporters import Reporter
+from knn_milter.store.copies import message_in, pack
 from knn_milter.store.database import FORMAT, Database, Transaction, number_key
 from knn_milter.store.reporters import Tallies, stored_reporters
 
@@ -29,31 +27,6 @@ class Change(NamedTuple):
     id: str
     example: Example | None = None  # None if it has gone
     copy: bytes | None = None  # compressed
-
-
-class _Codecs(threading.local):
-    """Making one costs as much as using it, and threads cannot share one."""
-
-    def __init__(self) -> None:
-        self.compress = zstandard.ZstdCompressor(1, write_checksum=True).compress
-        self.decompress = zstandard.ZstdDecompressor().decompress
-
-
-_codecs = _Codecs()
-
-
-def pack(message: Message) -> bytes:
-    return _codecs.compress(message.raw)
-
-
-def unpack(copy: bytes) -> bytes:
-    """A stored copy as mail. Needs no store, so other processes can be handed the compressed form."""
-    return _codecs.decompress(copy)
-
-
-def message_in(copy: bytes | None) -> Message:
-    """An example that has gone reads as an empty message."""
-    return read_message(unpack(copy) if copy else b"")
 
 
 def _decoded(key: bytes, record: bytes) -> Example:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from knn_milter.errors import UserError
 from knn_milter.extract.rules.expression import evaluate
-from knn_milter.extract.rules.rule import NO_RULES_FIRED, Rule, resting_on_signals, with_operands
+from knn_milter.extract.rules.rule import NO_RULES_FIRED, Rule, unlearned, with_operands
 from knn_milter.extract.rules.scanner import scanners
 from knn_milter.extract.rules.sections import lay_out, named_headers
 from knn_milter.mail.content import Content
@@ -21,7 +21,7 @@ class RuleSet:
         live = [rule for rule in rules if rule.pinned or rule.name not in retired]
         running = with_operands(live, rules)
         self._order = {rule.name: place for place, rule in enumerate(live)}
-        self._spam = frozenset(rule.name for rule in live if not rule.ham) - resting_on_signals(rules)
+        self._spam = frozenset(rule.name for rule in live if not rule.ham) - unlearned(rules)
         self._signals = [(rule.name, rule.signal) for rule in running if rule.signal]
         self._facts = [(rule.name, rule.fact) for rule in running if rule.fact]
         self._fact_mask = functools.reduce(operator.or_, (fact for _, fact in self._facts), 0)

@@ -40,9 +40,19 @@ def with_operands(wanted: Iterable[Rule], rules: Iterable[Rule]) -> list[Rule]:
 
 
 def resting_on_signals(rules: Iterable[Rule]) -> frozenset[str]:
-    """These cannot fire on imported mail, so they are no features: a model would learn how an example had come."""
+    """Through their operands too."""
     rules, names = list(rules), set[str]()
     for rule in with_operands(rules, rules):
         if rule.signal or names.intersection(rule.operands):
             names.add(rule.name)
     return frozenset(names)
+
+
+def unlearned(rules: Iterable[Rule]) -> frozenset[str]:
+    """The rules that are no features, and only give points.
+
+    Imported mail has no signals, so from those a model would learn how an example had come. And an administrator's
+    score is all that their rule adds.
+    """
+    rules = list(rules)
+    return resting_on_signals(rules) | {rule.name for rule in rules if rule.score is not None}

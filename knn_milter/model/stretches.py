@@ -1,8 +1,8 @@
 """What a message would score if its text were only its worst stretch, so that no padding can outweigh spam.
 
 The stretch may lie anywhere: in the visible text, in hidden text, or in an alternative that is not shown. It can only
-raise a margin. Long commercial ham has stretches that read like spam too, so one counts in full only if another
-stretch is plain ham, as padding is.
+raise a margin. Long commercial ham has stretches that read like spam too, so one counts in full only if something
+else points to padding: another stretch is plain ham, or the headers alone are plain spam.
 """
 
 import math
@@ -45,8 +45,9 @@ _WORDS_SHARE, _GRAMS_SHARE = float(axes.BLEND[BODY_TOKENS]), float(axes.BLEND[TE
 _TEXT_SHARE = _WORDS_SHARE + _GRAMS_SHARE
 
 # A stretch is discounted by this much without a sign of padding, and by the least with a clear one.
-_MOST_DISCOUNT, _LEAST_DISCOUNT = 0.45, -0.15
-_HAM_STRETCH = (-0.5, -1.4)  # the axes of the most innocent stretch: no sign, and a clear one
+_MOST_DISCOUNT, _LEAST_DISCOUNT = 0.35, -0.2
+_HAM_STRETCH = (-0.5, -1.5)  # the axes of the most innocent stretch: no sign, and a clear one
+_SPAM_HEADERS = (0.7, 1.6)  # the other axes, likewise
 _CHANCE = 0.3  # a further discount for one block, since short stretches vary most by chance
 _LOWEST_THRESHOLD = 0.4  # a site with a lower theta has seen too little spam for a stretch to mean as much
 _HOPELESS_HEADERS = -0.8
@@ -62,13 +63,14 @@ def worst_margin(
     """The axes' `margins` and `prior` are the whole message's."""
     of_text = _WORDS_SHARE * margins[axes.BODY_TOKENS.name] + _GRAMS_SHARE * margins[axes.TEXT_GRAMS.name]
     of_headers = prior - of_text
+    headers = of_headers / (1 - _TEXT_SHARE)
     text = b" ".join((content.text, content.hidden, *content.alternatives))
-    if of_headers / (1 - _TEXT_SHARE) < _HOPELESS_HEADERS or len(text) < 2 * _BLOCK_BYTES:
+    if headers < _HOPELESS_HEADERS or len(text) < 2 * _BLOCK_BYTES:
         return -math.inf
     caution = max(_LOWEST_THRESHOLD - threshold, 0.0)
     needed = enough + caution - of_headers
     context = content.subject, content.markup, content.attachments, content.links
-    return of_headers + _worst_stretch(table, text, *context, needed) - caution
+    return of_headers + _worst_stretch(table, text, *context, headers, needed) - caution
 
 
 @helper
@@ -118,7 +120,7 @@ def _axis(sums: Sums, first: int, last: int, context: Sums) -> float:
 
 
 @helper
-def _discounted(of_words: Sums, of_grams: Sums, blocks: int, contexts: Sums) -> float:
+def _discounted(of_words: Sums, of_grams: Sums, blocks: int, contexts: Sums, headers: float) -> float:
     """What the worst stretch adds to the blend."""
     worst, most_innocent = -1e9, 1e9
     for first in range(blocks):
@@ -137,14 +139,15 @@ def _discounted(of_words: Sums, of_grams: Sums, blocks: int, contexts: Sums) -> 
             by_words = _axis(of_words, first, last, contexts[_NOTHING])
             by_grams = _axis(of_grams, first, last, contexts[_NOTHING])
             most_innocent = min(most_innocent, (_WORDS_SHARE * by_words + _GRAMS_SHARE * by_grams) / _TEXT_SHARE)
-    sign_of_padding = _progress(most_innocent, _HAM_STRETCH)
+    sign_of_padding = max(_progress(most_innocent, _HAM_STRETCH), _progress(headers, _SPAM_HEADERS))
     return worst - (_MOST_DISCOUNT + sign_of_padding * (_LEAST_DISCOUNT - _MOST_DISCOUNT))
 
 
 @kernel(fastmath=True)
 def _worst_stretch(
-    table: Floats, text: bytes, subject: bytes, markup: bytes, attachments: bytes, links: bytes, needed: float
-) -> float:
+    table: Floats, text: bytes, subject: bytes, markup: bytes, attachments: bytes, links: bytes, headers: float,
+    needed: float,
+) -> float:  # fmt: skip
     """It is exact only if it comes near what is `needed` for spam."""
     ids, last_seen = np.empty(2 * GRAM_BYTES, np.uint32), np.zeros(1 << 16, np.uint16)
     contexts, sums = np.zeros((4, 2)), np.zeros((2, len(text) // _BLOCK_BYTES + 2, 2))
@@ -157,11 +160,11 @@ def _worst_stretch(
         _add_up(table, ids[:size], last_seen, (context + 1) * _LONGEST, contexts[context])
     _add_up(table, ids[: link_features(links, ids, 0)], last_seen, 2 * _LONGEST, contexts[_LINKS])
     blocks = _running_sums(table, text, BODY_TOKENS, ids, last_seen, 3 * _LONGEST, of_words)
-    by_words_alone = _discounted(of_words, of_words, blocks, contexts)
+    by_words_alone = _discounted(of_words, of_words, blocks, contexts, headers)
     if by_words_alone < needed - _WORDS_MAY_FALL_SHORT:
         return by_words_alone
 
     stamp, size = blocks + 4 * _LONGEST, four_grams(subject, 0, subject_end, IN_TEXT_GRAM, TEXT_GRAMS, ids, 0)
     _add_up(table, ids[:size], last_seen, stamp, contexts[_GRAMS])
     _running_sums(table, text, TEXT_GRAMS, ids, last_seen, stamp + _LONGEST, of_grams)
-    return _discounted(of_words, of_grams, blocks, contexts)
+    return _discounted(of_words, of_grams, blocks, contexts, headers)

@@ -19,8 +19,8 @@ from knn_milter.native.jit import kernel
 from knn_milter.nightly.extraction import Extracted
 from knn_milter.nightly.gain import eliminate, gain_of_values, information_gain, rule_values
 
-_FAIR_HITS = 20  # a rule with fewer has not had its chance
-_FAIR_SPAM = 2000  # but one without points has, among this much spam
+_FAIR_HITS = 20  # a rule with points and fewer hits has not had its chance
+_FAIR_SPAM = 2000  # nor has any rule that has not fired among less spam
 _MOSTLY_RIGHT = 4  # times as often on its own class
 
 
@@ -104,7 +104,9 @@ def _why_spared(rule: Rule, rests_on_signals: bool, hits: tuple[int, int], examp
         "it has a fixed score": rule.score is not None,
         "pinned": rule.pinned,
         "imported mail has no signals": rests_on_signals,
-        "too few examples to tell": sum(hits) < _FAIR_HITS and bool(rule.start or examples[0] < _FAIR_SPAM),
+        "too few examples to tell": sum(hits) < _FAIR_HITS
+        if rule.start
+        else not sum(hits) and examples[0] < _FAIR_SPAM,
         "its points are mostly right": bool(rule.start) and right > _MOSTLY_RIGHT * wrong,
     }
     return next((why for why, applies in reasons.items() if applies), "")

@@ -24,7 +24,7 @@ _MOST_SHARE = 1.25
 _ALMOST_ENOUGH = REQUIRED - 0.5
 _HALF_KNOWN = 100  # spam examples, at which the words have taken over half of what they can from a rule
 _ORDINARY_HITS, _ORDINARY_SHARE = 3, 0.002  # of the ham: a rule that fires on this much decides nothing by itself
-_ROUNDS = 12
+_FIRST_ROUNDS, _ROUNDS = 40, 12
 _LONGEST_STEP = 0.5
 
 
@@ -58,8 +58,9 @@ def rule_shares(rules: Sequence[Rule], sample: Sample, threshold: float) -> dict
             terms[rule] = fit.add(_Term(rows, expected, _SPREAD, low, high))
     # Only reported mail has signals, and that is mostly the filter's mistakes. This term takes the blame for that.
     has_signals = sample.hits[:, [rule.name in on_signals for rule in rules]].any(1)
-    fit.add(_Term(np.flatnonzero(has_signals), 0.0, spread=10.0, low=-20.0, high=20.0))
-    fit.solve()
+    of_mistakes = fit.add(_Term(np.flatnonzero(has_signals), 0.0, spread=10.0, low=-20.0, high=20.0))
+    fit.solve([of_mistakes], _FIRST_ROUNDS)
+    fit.solve([*terms.values(), of_mistakes], _ROUNDS)
     return shares | {rule.name: round(term.points / rule.start, 3) for rule, term in terms.items()}
 
 
@@ -80,19 +81,17 @@ class _Regression:
     def __init__(self, sample: Sample, threshold: float) -> None:
         self._leads: Reals = np.array([to_score(margin, threshold) - REQUIRED for margin in sample.margins.tolist()])
         self._spam, self._weights = sample.spam, sample.pull * np.where(sample.spam, 1.0, _FALSE_POSITIVE_COST)
-        self._terms: list[_Term] = []
 
     def leave_out(self, rows: Integers) -> None:
         self._weights[rows] = 0
 
     def add(self, term: _Term) -> _Term:
         self._leads[term.rows] += term.points
-        self._terms.append(term)
         return term
 
-    def solve(self) -> None:
-        for _ in range(_ROUNDS):
-            for term in reversed(self._terms):
+    def solve(self, terms: Sequence[_Term], rounds: int) -> None:
+        for _ in range(rounds):
+            for term in terms:
                 self._improve(term)
 
     def _improve(self, term: _Term) -> None:

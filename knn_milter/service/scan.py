@@ -74,6 +74,6 @@ class Scanner:
 
     def _add_signals(self, message: Message) -> None:
         """Those from the network are there already, since they have to be awaited."""
-        signals = self._completer.complete(message).signals
-        if signals.envelope and (found := from_own_mail(message, self._recent.noted, self.model.generation.known_lists)):
+        signals, lists = self._completer.complete(message).signals, self.model.generation.known_lists
+        if signals.envelope and (found := from_own_mail(message, self._recent.noted, lists)):
             message.signals = signals._replace(found=signals.found | found)

@@ -92,11 +92,15 @@ class RecentMail:
         with self._using() as database:
             if not database:
                 return
+            changes = database.total_changes
             for table in self._days:
                 (excess,) = database.execute(f"SELECT count(*) - {MOST_ROWS} FROM {table}").fetchone()
                 oldest = f"SELECT rowid FROM {table} WHERE last <= ? ORDER BY last LIMIT ?"
                 for before, most in ((self._oldest(table), _EXPIRED_AT_ONCE), (float("inf"), max(excess, 0))):
                     database.execute(f"DELETE FROM {table} WHERE rowid IN ({oldest})", (before, most))
+            database.commit()
+            if database.total_changes > changes:  # or the log would keep the bytes
+                database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         if self._database and self._opened and self._opened[0] == os.getpid():
@@ -141,7 +145,7 @@ class RecentMail:
             elif not database.execute("SELECT 1 FROM sqlite_schema WHERE name = 'notes'").fetchone():
                 database.close()
                 return None
-            self._key = self._key_file.read_bytes()
+            self._key = self._key_file.read_bytes()[:_KEY_BYTES]
             self._database, self._opened = database, (os.getpid(), status.st_ino)
         return self._database
 

@@ -10,6 +10,7 @@ from knn_milter.model.decision import decide
 from knn_milter.model.evidence import Evidence
 from knn_milter.model.example import user_key
 from knn_milter.model.following import Match, Resemblance, followed
+from knn_milter.model.points import RulePoints
 from knn_milter.model.scale import to_vote
 from tests.samples import samples
 
@@ -38,8 +39,18 @@ def like(*matches, **changes):
         (evidence(0.49), "unsure", "vote"),
         (evidence(0.29), "ham", "vote"),
         (evidence(0.6, prior=-1), "spam", "vote"),
-        (evidence(3, threshold=None), "unsure", "untrained"),
-        (evidence(0.4, threshold=None), "ham", "untrained"),
+        (evidence(3, threshold=None), "ham", "untrained"),
+        (evidence(0, threshold=None, points=RulePoints({"A": 4})), "unsure", "untrained"),
+        (evidence(0, threshold=None, points=RulePoints({"A": 4, "B": 1})), "spam", "rules"),
+        (evidence(0.4, points=RulePoints({"A": 1})), "spam", "rules"),
+        (evidence(0.6, points=RulePoints({"A": 1})), "spam", "vote"),
+        (evidence(0.6, points=RulePoints({"A": -4})), "ham", "rules"),
+        (evidence(-1, points=RulePoints({"A": 4, "B": 4})), "ham", "vote"),
+        (evidence(-1, points=RulePoints({"A": 5, "B": -4})), "spam", "decisive-rule"),
+        (evidence(-1, points=RulePoints({"A": 5}, {"B": -1})), "unsure", "fixed-score"),
+        (evidence(0.4, is_unfamiliar=True, points=RulePoints({"A": 1})), "unsure", "unfamiliar"),
+        (evidence(-0.2, is_unfamiliar=True, points=RulePoints({"A": 3, "B": 2})), "spam", "rules"),
+        (evidence(-0.2, worst_stretch=0.4, points=RulePoints({"A": 1})), "spam", "rules"),
         (evidence(0.65, is_unfamiliar=True), "unsure", "unfamiliar"),
         (evidence(0.75, is_unfamiliar=True), "spam", "vote"),
         (evidence(-0.4, is_unfamiliar=True), "unsure", "unfamiliar"),

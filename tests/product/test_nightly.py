@@ -39,7 +39,8 @@ def retired(summary):
     return {row["name"] for row in summary["rules"] if row["retired"]}
 
 
-def test_rules_retire_by_gain_and_cost_and_come_back(site):
+def test_rules_retire_by_gain_and_cost_and_come_back(site, monkeypatch):
+    monkeypatch.setattr("knn_milter.nightly.prune._FAIR_SPAM", 300)
     (site.folder / "rules.yaml").write_text(PLANTED)
     site.configure(rules={"files": ["rules.yaml"], "pinned": ["SILENT_PINNED"]})
 

@@ -22,8 +22,7 @@ from knn_milter.signals.dkim.verifier import MOST_SIGNATURES, DkimResult, Verifi
 from knn_milter.signals.dmarc import DmarcResult, Exists, Proof
 from knn_milter.signals.results import SPF_SIGNALS, Outcome, Spf, Txt
 
-MOST_AUTHORS = 3  # From domains
-MOST_NAMES = 2 * MOST_AUTHORS + MOST_SIGNATURES + arc.MOST_SEALS + 1  # that `end_head` gives
+MOST_NAMES = 2 * dmarc.MOST_AUTHORS + MOST_SIGNATURES + arc.MOST_SEALS + 1  # that `end_head` gives
 
 _FILE_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:[\r\n]{0,200}From (?![ \t]{0,20}:).*\n)?")
 _FIELD = re.compile(rb"([!-9;-~]++[ \t]*+):(.*+(?>\n[ \t].*+)*+)\n?")
@@ -75,7 +74,7 @@ class Authenticator:
         self._hashes = {
             is_relaxed: BodyHash(is_relaxed) for is_relaxed in {each.is_body_relaxed for each in signatures}
         }
-        names = [name for domain in domains[:MOST_AUTHORS] for name in dmarc.record_names(domain)]
+        names = [name for domain in domains for name in dmarc.record_names(domain)]
         names += [signature.key_name for signature in self._verifier.signatures]
         self._names = list(dict.fromkeys(names + (self._claim.key_names if self._claim else [])))
         return self._names
@@ -92,10 +91,10 @@ class Authenticator:
         dkim = await self._verifier.results(digests, txt)
         proofs, domains = _proofs(dkim, spf), self._authors.domains
         results = []
-        for domain in domains[:MOST_AUTHORS]:
+        for domain in domains:
             unknown_client = [] if spf else [Proof(domain, is_dkim=False, is_sure=False)]
             results.append(await dmarc.evaluate(domain, proofs + unknown_client, txt, exists))
-        if spf and (len(domains) > MOST_AUTHORS or self._head.is_overfull):
+        if spf and (self._authors.is_excessive or self._head.is_overfull):
             # Only a forger hides an author where we do not look (RFC 7489, section 6.6.1).
             results.append(DmarcResult("fail", "", is_proved=False, is_refused=True))
         sealed = None

@@ -3,7 +3,7 @@
 import functools
 import random
 import re
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from knn_milter.mail.addresses import addresses
@@ -14,6 +14,8 @@ from knn_milter.signals.results import Txt
 # Whether a domain exists, or None if DNS failed.
 Exists = Callable[[str], Awaitable[bool | None]]
 
+MOST_AUTHORS = 3  # From domains
+_FROM_BYTES = 16 << 10  # of all From fields together
 _VERSION = re.compile(rb"\s*v\s*=\s*DMARC1\s*(?:;|\Z)", re.IGNORECASE)
 _LONGEST_RECORD = 4096
 _MILDER = {"reject": "quarantine", "quarantine": "none", "none": "none"}
@@ -23,6 +25,7 @@ _PERCENT = re.compile("[0-9]{1,3}")
 class Authors(NamedTuple):
     domains: list[str]  # of the From addresses, each once
     is_one: bool  # there is one From field, with one address
+    is_excessive: bool  # there may be more than were read
 
 
 class Proof(NamedTuple):
@@ -50,26 +53,28 @@ class _Record(NamedTuple):
     percent: int  # of failing mail that gets the policy. The rest gets the next milder one.
 
 
-def authors_in(from_values: Iterable[bytes]) -> Authors:
-    found = [addresses(value.replace(b"\r", b"").replace(b"\n", b"").strip()) for value in from_values]
-    domains = [ascii_host(each.rpartition(b"@")[2].decode(errors="replace")) for field in found for each in field]
-    return Authors([domain for domain in dict.fromkeys(domains) if domain], len(found) == len(domains) == 1)
+def authors_in(from_values: Sequence[bytes]) -> Authors:
+    if sum(map(len, from_values)) > _FROM_BYTES:
+        return Authors([], is_one=False, is_excessive=True)
+    fields = [addresses(value.replace(b"\r", b"").replace(b"\n", b"").strip()) for value in from_values]
+    hosts = [each.rpartition(b"@")[2] for field in fields for each in field]
+    distinct = list(dict.fromkeys(hosts))
+    domains = [ascii_host(host.decode(errors="replace")) for host in distinct[:MOST_AUTHORS]]
+    return Authors(list(filter(None, domains)), len(fields) == len(hosts) == 1, len(distinct) > MOST_AUTHORS)
 
 
-def _organisation(domain: str) -> str:
+def organisation(domain: str) -> str:
     return site(domain.encode()).decode()
 
 
 def is_aligned(one: str, other: str) -> bool:
     """In the relaxed sense: they have the same owner."""
-    return one == other or _organisation(one) == _organisation(other)
+    return one == other or organisation(one) == organisation(other)
 
 
 def record_names(domain: str) -> list[str]:
     """Where its record may be, in the order of precedence."""
-    return [
-        name for name in dict.fromkeys([f"_dmarc.{domain}", f"_dmarc.{_organisation(domain)}"]) if is_dns_name(name)
-    ]
+    return [name for name in dict.fromkeys([f"_dmarc.{domain}", f"_dmarc.{organisation(domain)}"]) if is_dns_name(name)]
 
 
 async def evaluate(domain: str, proofs: Iterable[Proof], txt: Txt, exists: Exists | None) -> DmarcResult:

@@ -90,6 +90,7 @@ def test_forwarded_mail_passes_by_its_signature():
         "news@shop.example\r\nfrom : a@stranger.example",
         "a@slow.example, news@shop.example",
         "a@a.example, a@b.example, a@c.example, a@d.example, news@shop.example",
+        pytest.param("(%s) news@shop.example" % ("a " * 10_000), id="a long comment"),
         "Shop: news@shop.example;",
         "(a@stranger.example)\r\n news@shop.example",
     ],

@@ -10,7 +10,7 @@ from knn_milter.mail.domains import ascii_host
 from knn_milter.signals.dkim.canonical import Digest, Field, canonical_head
 from knn_milter.signals.dkim.head import Head
 from knn_milter.signals.dkim.keys import ED25519, RSA, keys_in
-from knn_milter.signals.dkim.tags import is_dns_name, parse_tags
+from knn_milter.signals.dkim.tags import LONGEST_DNS_NAME, is_dns_name, parse_tags
 from knn_milter.signals.results import Outcome, Txt
 
 _LONGEST_FIELD = 32 << 10
@@ -96,6 +96,8 @@ def parse_signature(field: Field, is_arc: bool = False) -> Signature | None:
 
 def _parsed(field: Field, is_arc: bool) -> Signature | None:
     tags = parse_tags(field.value)
+    if len(tags[b"d"] + tags[b"s"]) > LONGEST_DNS_NAME:  # before IDNA, which is slow
+        return None
     domain, selector = ascii_host(tags[b"d"].decode()), ascii_host(tags[b"s"].decode())
     key_name, identity = f"{selector}._domainkey.{domain}", domain
     if not is_arc and b"i" in tags:  # in ARC, i= is a number

@@ -3,7 +3,7 @@
 import re
 
 _DNS_NAME = re.compile(r"[\w-]{1,63}(?:\.[\w-]{1,63})*", re.ASCII)
-_LONGEST_DNS_NAME = 253
+LONGEST_DNS_NAME = 253
 WHITE_SPACE = b" \t\r\n"
 
 
@@ -18,4 +18,4 @@ def parse_tags(text: bytes) -> dict[bytes, bytes]:
 
 def is_dns_name(name: str) -> bool:
     """A name that cannot be asked for must count as absent. Otherwise a forger could make DNS seem to fail."""
-    return len(name) <= _LONGEST_DNS_NAME and _DNS_NAME.fullmatch(name) is not None
+    return len(name) <= LONGEST_DNS_NAME and _DNS_NAME.fullmatch(name) is not None

@@ -1,15 +1,18 @@
 """Which of a message's signatures are checked, and their results."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from knn_milter.signals.dkim.canonical import Field
 from knn_milter.signals.dkim.head import Head
 from knn_milter.signals.dkim.signature import Digests, Signature, parse_signature
-from knn_milter.signals.dmarc import is_aligned
+from knn_milter.signals.dmarc import organisation
 from knn_milter.signals.results import Outcome, Txt
 
 MOST_SIGNATURES = 6
-_MOST_AUTHORS = 3  # that decide the order
+_MOST_PARSED = 20
+_DOMAIN = re.compile(rb";\s*+d\s*+=\s*+([^\s;]*+)")
 
 
 class DkimResult(NamedTuple):
@@ -19,13 +22,11 @@ class DkimResult(NamedTuple):
 
 
 class Verifier:
-    """Those of the From domain go first, so that no number of decoys crowds them out. Then the oldest do."""
-
     def __init__(self, head: Head, authors: Sequence[str], now: float) -> None:
         self._head = head
         self.signatures: list[Signature] = []  # that need the body and a key
         self._refused: list[DkimResult] = []
-        for field in reversed(head.named(b"dkim-signature")):
+        for field in _by_relevance(head.named(b"dkim-signature"), authors)[:_MOST_PARSED]:
             signature = parse_signature(field)
             if signature is None:
                 self._refused.append(DkimResult(Outcome("permerror", "malformed")))
@@ -33,8 +34,6 @@ class Verifier:
                 self._refused.append(DkimResult(unfitness, signature.domain, signature.selector))
             else:
                 self.signatures.append(signature)
-        if len(self.signatures) > MOST_SIGNATURES:
-            self.signatures.sort(key=lambda signature: _distance(signature.domain, authors[:_MOST_AUTHORS]))
         del self.signatures[MOST_SIGNATURES:], self._refused[MOST_SIGNATURES:]
 
     async def results(self, digests: Digests, txt: Txt) -> list[DkimResult]:
@@ -49,7 +48,15 @@ class Verifier:
         return results + self._refused
 
 
-def _distance(domain: str, authors: Sequence[str]) -> int:
-    if domain in authors:
-        return 0
-    return 1 if any(is_aligned(domain, author) for author in authors) else 2
+def _by_relevance(fields: Sequence[Field], authors: Sequence[str]) -> list[Field]:
+    """Those of the From domain go first, so that no number of decoys crowds them out. Then the oldest do."""
+    if len(fields) <= MOST_SIGNATURES:
+        return list(reversed(fields))
+    owners = tuple(f".{organisation(author)}" for author in authors)
+
+    def distance(field: Field) -> int:
+        found = _DOMAIN.search(b";" + field.value)  # parsing thousands would take too long
+        domain = found[1].decode("latin-1").lower() if found else ""
+        return 0 if domain in authors else 1 if f".{domain}".endswith(owners) else 2
+
+    return sorted(fields[::-1], key=distance)

@@ -138,8 +138,10 @@ def test_the_gate_does_not_keep_a_model_whose_examples_were_forgotten(trained):
 
 
 def test_a_worse_model_stays_out_unless_forced_and_can_be_rolled_back(site):
+    no_rules = {"disabled": [rule.name for rule in load_rules(site.config.rules)]}  # they would do the words' job
+    site.configure(rules=no_rules)
     site.train(1100, 1100)
-    site.configure(nightly={"prune": {"drop_gain": 0.9}})
+    site.configure(rules=no_rules, nightly={"prune": {"drop_gain": 0.9}})
     done = site.attempt("maintain", "--quiet")
     assert "not published" in done.err and site.generation() == 1
     site.run("forget", *site.files(samples(True, 1)))

@@ -19,7 +19,9 @@ from knn_milter.model.model import Model
 from knn_milter.model.reporters import MOST_STRIKES
 from knn_milter.policy import Policy, Ruling
 from knn_milter.service.live import LiveModel
+from knn_milter.service.remembering import Rememberer
 from knn_milter.service.scan import Scanner
+from knn_milter.signals.completing import Completer
 from knn_milter.store import Store
 
 # It takes every path that has compiled code of its own, so that no real message waits for the compiler.
@@ -41,20 +43,22 @@ class Setup:
 
     config: Config
     policy: Policy
+    completer: Completer
 
     @classmethod
     def load(cls, config: Config) -> "Setup":
         """Check the lists and the rules, and load the compiled code, which workers that are forked later share."""
-        policy = Policy(config)
+        policy, completer = Policy(config), Completer.of(config)
         message, report = read_message(_WARM_UP), Claim(ADMINISTRATOR, spam=False, at=0.0, is_report=True)
         extractor = Extractor(Generation().recipe(config))
         learner = Learner(config, Generation(), extractor)
         learner.learn([(Example(message.id, 1, 0.0, (report,)), message)])
         generation = dataclasses.replace(learner.generation(), trained=True)
-        _warm(Scanner(config, policy, Model(config, generation, _ON_THE_CPU(generation.references)), extractor))
-        del learner, generation
+        model = Model(config, generation, _ON_THE_CPU(generation.references))
+        _warm(Scanner(config, policy, model, extractor, completer))
+        del learner, generation, model
         heap.release()
-        return cls(config, policy)
+        return cls(config, policy, completer)
 
 
 def compile_for_store(config: Config) -> None:
@@ -77,14 +81,21 @@ class LoadedModel:
         else:
             untrained = Generation()
             model = Model(config, untrained, make_index(untrained.references))
-        self._scanner = _warm(Scanner(config, setup.policy, model))
+        self._scanner = _warm(Scanner(config, setup.policy, model, completer=setup.completer))
+        self._rememberer = Rememberer(config)
         heap.release()
 
     def scan(self, message: Message, envelope: Envelope) -> Ruling:
-        return self._scanner.scan(message, envelope).ruling
+        ruling = self._scanner.scan(message, envelope).ruling
+        self._rememberer.scanned(message)
+        return ruling
 
     def note_outgoing(self, message: Message, envelope: Envelope) -> None:
         """Mail from a client that logged in, perhaps without its body. It runs on the event loop, after the answer."""
+        self._rememberer.sent(message, envelope)
+
+    def close(self) -> None:
+        self._rememberer.close()
 
     def refresh(self) -> None:
         """Take up new examples and generations. Only with the store."""

@@ -53,6 +53,7 @@ def run(setup: Setup, with_store: bool, make_index: MakeIndex, sockets: Sockets,
         follower.start(model.refresh)
     # Not uvloop.run, which would wait for the scans that are left to be cancelled.
     uvloop.new_event_loop().run_until_complete(_Worker(setup, model, follower, sockets, channel).serve())
+    model.close()
     return 0
 
 

@@ -31,10 +31,13 @@ class Scan(NamedTuple):
 class Scanner:
     """For one thread at a time."""
 
-    def __init__(self, config: Config, policy: Policy, model: Model, extractor: Extractor | None = None) -> None:
+    def __init__(
+        self, config: Config, policy: Policy, model: Model, extractor: Extractor | None = None,
+        completer: Completer | None = None,
+    ) -> None:  # fmt: skip
         self.model, self._config, self._policy = model, config, policy
         self.extractor = extractor or Extractor(model.generation.recipe(config))
-        self._completer, self._recent = Completer.of(config), RecentMail(config.state_dir, config.recent)
+        self._completer, self._recent = completer or Completer.of(config), RecentMail(config.state_dir, config.recent)
 
     @classmethod
     def of_store(cls, config: Config, store: Store) -> "Scanner":

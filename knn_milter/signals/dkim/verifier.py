@@ -50,8 +50,9 @@ class Verifier:
 
 def _by_relevance(fields: Sequence[Field], authors: Sequence[str]) -> list[Field]:
     """Those of the From domain go first, so that no number of decoys crowds them out. Then the oldest do."""
+    oldest_first = list(reversed(fields))
     if len(fields) <= MOST_SIGNATURES:
-        return list(reversed(fields))
+        return oldest_first
     owners = tuple(f".{organisation(author)}" for author in authors)
 
     def distance(field: Field) -> int:
@@ -59,4 +60,4 @@ def _by_relevance(fields: Sequence[Field], authors: Sequence[str]) -> list[Field
         domain = found[1].decode("latin-1").lower() if found else ""
         return 0 if domain in authors else 1 if f".{domain}".endswith(owners) else 2
 
-    return sorted(fields[::-1], key=distance)
+    return sorted(oldest_first, key=distance)

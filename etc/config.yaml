@@ -18,6 +18,8 @@ milter:
   max_recipients: 1000
   # Write X-Knn-* headers, leave X-Spam-* headers alone and take no action.
   shadow: false
+  # Mail that a filter before this one has flagged as spam stays flagged.
+  keep_spam_flag: false
   # Mail from clients that logged in passes untouched.
   skip_authenticated: true
   # Mail from these networks passes untouched.
@@ -76,6 +78,12 @@ dns:
   servers: []
   # Seconds that a message waits for all of its look-ups.
   timeout: 3.0
+  # Block lists of clients, such as zen.spamhaus.org: each a zone, perhaps followed by the codes that count.
+  client_lists: []
+  # Block lists of the domains in links, such as dbl.spamhaus.org.
+  link_lists: []
+  # Addresses and networks of hosts that pass mail on to you, and whose Received headers are believed.
+  relays: []
 
 # Our own DKIM, ARC and DMARC checks.
 authentication:

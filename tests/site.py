@@ -32,7 +32,7 @@ class Site:
         self.configure(**settings)
 
     def configure(self, **settings):
-        self.settings.write_text(yaml.safe_dump({"state_dir": "state", **settings}))
+        self.settings.write_text(yaml.safe_dump({"state_dir": "state", "dns": {"enabled": False}, **settings}))
 
     @property
     def config(self):

@@ -16,6 +16,7 @@ HOMES = {
     "prometheus_client": "daemon/metrics_page.py",
     "pycares": "signals/resolver.py",
     "sqlite3": "store/recent.py",
+    "spf": "signals/spf.py",
     "lmdb": "store/database.py",
     "pyspark": "nightly/engines/spark.py",
     "pypdfium2_raw": "mail/pdf_reader.py",

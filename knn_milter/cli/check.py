@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from knn_milter.cli.inputs import SOURCE_HELP, add_index
 from knn_milter.cli.output import FAILED, add_json, complain
-from knn_milter.cli.verdicts import add_recipient, envelope_of, verdict_fields
+from knn_milter.cli.verdicts import Arrival, add_envelope, verdict_fields
 from knn_milter.config import Config
 from knn_milter.errors import UserError
 from knn_milter.mail import sources
-from knn_milter.mail.envelope import Envelope
 from knn_milter.parallel import batches, bounded_batches, cores, map_forked, map_here
 from knn_milter.progress import progress
 from knn_milter.store import Store
@@ -25,9 +24,8 @@ _LEAST_SHARE, _MOST_SHARE = 100, 500  # items that a process takes at a time
 
 class _Job(NamedTuple):
     scanner: "Scanner"
-    envelope: Envelope
+    arrival: Arrival
     items: list[sources.Item]
-    subject_tags: Sequence[str]
     line_for: Callable[[sources.Mail, Verdict], str]
 
 
@@ -41,7 +39,7 @@ class _Checked(NamedTuple):
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("sources", nargs="*", metavar="SOURCE", help=SOURCE_HELP)
     add_index(parser)
-    add_recipient(parser)
+    add_envelope(parser)
     add_json(parser)
 
 
@@ -59,12 +57,13 @@ def _check(job: _Job, share: Sequence[int]) -> _Checked:
     def read() -> Iterator[sources.Mail]:
         for at in share:
             try:
-                yield from sources.read(job.items[at], job.subject_tags)
+                yield from job.arrival.read(job.items[at])
             except UserError as error:
                 problems.append(str(error))
 
-    for batch in bounded_batches(read(), lambda mail: mail.message.size):
-        scans = job.scanner.scan_all([mail.message for mail in batch], job.envelope)
+    for batch in bounded_batches(read(), lambda mail: mail.message.size + len(mail.raw)):
+        job.arrival.set_signals(batch)
+        scans = job.scanner.scan_all([mail.message for mail in batch], job.arrival.envelope)
         for mail, scan in zip(batch, scans, strict=True):
             lines.append(job.line_for(mail, scan.ruling.verdict))
             any_spam |= scan.ruling.verdict.verdict == "spam"
@@ -76,12 +75,13 @@ def run(args: argparse.Namespace, config: Config) -> int:
 
     if not (args.sources or args.index):
         raise UserError("nothing to check: give a SOURCE or --index FILE (- is standard input)")
+    arrival = Arrival(args, config)
     items = sources.find(args.sources) + [item for item, _ in (sources.read_index(args.index) if args.index else ())]
     with Store(config.state_dir, readonly=True) as store:
         scanner = Scanner.of_store(config, store)
     if not (args.json or scanner.model.generation.trained):
         complain(f"there is no trained model in {config.state_dir}, so next to nothing is flagged")
-    job = _Job(scanner, envelope_of(args), items, config.subject_tags, _as_json if args.json else _as_text)
+    job = _Job(scanner, arrival, items, _as_json if args.json else _as_text)
     mapper = map_here if scanner.model.uses_gpu else map_forked  # CUDA does not survive a fork
     share, status = min(max(len(items) // (4 * cores()), _LEAST_SHARE), _MOST_SHARE), 0
     with progress("checking", 0 if sys.stdout.isatty() else len(items)) as advance:

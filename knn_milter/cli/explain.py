@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from knn_milter.cli.claims import in_words
 from knn_milter.cli.output import add_json, print_json, print_table
-from knn_milter.cli.verdicts import add_recipient, envelope_of, verdict_fields
+from knn_milter.cli.verdicts import Arrival, add_envelope, verdict_fields
 from knn_milter.config import Config
 from knn_milter.errors import UserError
 from knn_milter.mail import sources
@@ -21,19 +21,21 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="SOURCE", help="a message file, or - for standard input")
-    add_recipient(parser)
+    add_envelope(parser)
     add_json(parser)
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
     from knn_milter.service.explain import explain
 
-    read = (mail for item in sources.find([args.source]) for mail in sources.read(item, config.subject_tags))
+    arrival = Arrival(args, config)
+    read = (mail for item in sources.find([args.source]) for mail in arrival.read(item))
     if len(found := list(itertools.islice(read, 2))) != 1:
         raise UserError(f"explain takes one message, and {args.source} holds {'several' if found else 'none'}")
+    arrival.set_signals(found)
     (mail,) = found
     with Store(config.state_dir, readonly=True) as store:
-        verdict, grounds = explain(config, store, mail.message, envelope_of(args))
+        verdict, grounds = explain(config, store, mail.message, arrival.envelope)
     if args.json:
         print_json(verdict_fields(mail, verdict) | asdict(grounds))
     else:

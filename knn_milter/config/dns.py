@@ -5,8 +5,10 @@ import re
 from dataclasses import dataclass
 
 from knn_milter.config import entries
+from knn_milter.config.block_lists import Holds, parse_block_list
 from knn_milter.config.schema import Invalid, setting
 
+MOST_LISTS = 10  # of each kind
 _PORT = 53
 
 
@@ -31,10 +33,32 @@ class Dns:
     enabled: bool = setting(True, "Check SPF, DKIM, DMARC, reverse DNS and the block lists. false: ask DNS nothing.")
     servers: tuple[str, ...] = setting((), "Resolvers, each `host` or `host:port`. Empty: those of /etc/resolv.conf.")
     timeout: float = setting(3.0, "Seconds that a message waits for all of its look-ups.", low=0.1, high=60)
+    client_lists: tuple[str, ...] = setting(
+        (), "Block lists of clients, such as zen.spamhaus.org: each a zone, perhaps followed by the codes that count."
+    )
+    link_lists: tuple[str, ...] = setting((), "Block lists of the domains in links, such as dbl.spamhaus.org.")
+    relays: tuple[str, ...] = setting(
+        (), "Addresses and networks of hosts that pass mail on to you, and whose Received headers are believed."
+    )
 
     def __post_init__(self) -> None:
+        for key, parse in (("servers", parse_server), ("relays", entries.parse_network)):
+            try:
+                for text in getattr(self, key):
+                    parse(text)
+            except ValueError as error:
+                raise Invalid(key, str(error)) from None
+        if any(entries.parse_network(relay).prefixlen == 0 for relay in self.relays):
+            raise Invalid("relays", "would let every sender say where its mail came from; name your own hosts")
+        _check_lists("client_lists", self.client_lists, "clients")
+        _check_lists("link_lists", self.link_lists, "links")
+
+
+def _check_lists(key: str, texts: tuple[str, ...], holds: Holds) -> None:
+    if len(texts) > MOST_LISTS:
+        raise Invalid(key, f"may have at most {MOST_LISTS} entries")
+    for number, text in enumerate(texts, 1):
         try:
-            for server in self.servers:
-                parse_server(server)
+            parse_block_list(text, holds)
         except ValueError as error:
-            raise Invalid("servers", str(error)) from None
+            raise Invalid(key, f"entry {number} {error}") from None

@@ -32,6 +32,7 @@ class Milter:
     max_connections: int = setting(1000, "Connections that one worker scans. Mail on further ones is only marked.", 1)
     max_recipients: int = setting(1000, "Recipients whose settings count. Mail to more gets headers but no action.", 1)
     shadow: bool = setting(False, "Write X-Knn-* headers, leave X-Spam-* headers alone and take no action.")
+    keep_spam_flag: bool = setting(False, "Mail that a filter before this one has flagged as spam stays flagged.")
     skip_authenticated: bool = setting(True, "Mail from clients that logged in passes untouched.")
     skip_networks: tuple[str, ...] = setting((), "Mail from these networks passes untouched.")
     metrics: str = setting("", "`host:port` for Prometheus metrics, such as 127.0.0.1:9830. Empty: off.")

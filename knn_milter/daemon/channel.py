@@ -6,6 +6,7 @@ import socket
 from dataclasses import dataclass, field
 
 from knn_milter.daemon.metrics import Counts, StoreFigures
+from knn_milter.signals.health import Trouble
 
 LONGEST_CAUSE = 2000  # characters
 _LARGEST_PACKET = 256 << 10  # nothing in a heartbeat grows with the rules, the model or the mail
@@ -30,6 +31,7 @@ class Heartbeat:
     has_lost_store: bool = False
     is_leaving: bool = False
     start_failure: str = ""
+    troubles: frozenset[Trouble] = frozenset()  # the supervisor logs them, so that each is said once for all workers
 
 
 def hang_seconds(deadline: float) -> float:

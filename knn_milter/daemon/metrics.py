@@ -29,6 +29,7 @@ class Counts:
     messages: Counter[str] = field(default_factory=Counter)  # by verdict
     actions: Counter[str] = field(default_factory=Counter)
     errors: Counter[str] = field(default_factory=Counter)  # by kind
+    lookups: Counter[str] = field(default_factory=Counter)  # in DNS, by result
     latencies: Counter[int] = field(default_factory=Counter)  # by place in LATENCY_BOUNDS
     seconds: float = 0.0
     hourly: Counter[traffic.Bucket] = field(default_factory=Counter)
@@ -37,6 +38,7 @@ class Counts:
         self.messages.update(other.messages)
         self.actions.update(other.actions)
         self.errors.update(other.errors)
+        self.lookups.update(other.lookups)
         self.latencies.update(other.latencies)
         self.seconds += other.seconds
         self.hourly.update(other.hourly)

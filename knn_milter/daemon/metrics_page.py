@@ -17,6 +17,7 @@ _PREFIX = "knn_milter_"
 _VERDICTS = ("spam", "unsure", "ham", "skipped", "unscanned")
 _ACTIONS = ("tag", "hold", "reject")
 _ERRORS = ("error", "deadline", "overload", "worker", "store", "reload")
+_LOOKUPS = ("answered", "failed")
 _CONTENT_TYPE = b"text/plain; version=0.0.4"
 _MAX_SCRAPERS = 16
 _REQUEST_BYTES = 8192
@@ -37,6 +38,7 @@ def _counted(counts: Counts) -> Iterator[Metric]:
     yield _counter("messages", "Messages, by verdict.", "verdict", {key: counts.messages[key] for key in _VERDICTS})
     yield _counter("actions", "Actions taken on spam.", "action", {key: counts.actions[key] for key in _ACTIONS})
     yield _counter("errors", "Faults, by kind.", "kind", {key: counts.errors[key] for key in _ERRORS})
+    yield _counter("dns_lookups", "Questions sent to DNS.", "result", {key: counts.lookups[key] for key in _LOOKUPS})
     bounds = [*map(str, LATENCY_BOUNDS), "+Inf"]
     totals = itertools.accumulate(counts.latencies[place] for place in range(len(bounds)))
     doc = "Time from the end of a message to its verdict."

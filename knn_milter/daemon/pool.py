@@ -23,6 +23,7 @@ from knn_milter.daemon.scanning import Setup
 from knn_milter.daemon.sockets import Sockets
 from knn_milter.errors import UserError
 from knn_milter.knn.arrays import MakeIndex
+from knn_milter.signals.health import TroubleLog
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +62,7 @@ class Pool:
         self._sockets, self._selector, self._make_index = sockets, selector, make_index
         self._workers: list[_Worker] = []
         self._store_trouble = ""
+        self._troubles = TroubleLog()
         self._has_served = False
         self._next_spawn = self._next_store_trial = 0.0
 
@@ -143,6 +145,8 @@ class Pool:
         if heartbeat.start_failure:
             return
         self.counts.add(heartbeat.counts)
+        for trouble in heartbeat.troubles:
+            self._troubles.warn(trouble)
         sender.is_leaving |= heartbeat.is_leaving
         sender.hung_at = time.monotonic() + hang_seconds(sender.setup.config.milter.deadline)
         if not sender.is_ready:

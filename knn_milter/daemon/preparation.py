@@ -9,7 +9,8 @@ from pathlib import Path
 
 from knn_milter.config import Config, load
 from knn_milter.daemon.children import fork
-from knn_milter.daemon.scanning import Setup, compile_for_store
+from knn_milter.daemon.loading import load_setup
+from knn_milter.daemon.scanning import compile_for_store
 from knn_milter.failure import Failure, guarded
 
 _FIRST_OWN_FILE = 3  # after the standard streams
@@ -46,7 +47,7 @@ def run_apart(work: Callable[[], object]) -> None:
 
 def prepare(config: Config) -> None:
     """Check the lists and the rules, and compile all that `serve` would."""
-    Setup.load(config)
+    load_setup(config)
     run_apart(lambda: compile_for_store(config))  # a damaged store can crash its reader
 
 

@@ -15,6 +15,7 @@ from knn_milter.config import Config, load
 from knn_milter.daemon import systemd
 from knn_milter.daemon.channel import Order
 from knn_milter.daemon.children import ending
+from knn_milter.daemon.loading import load_setup
 from knn_milter.daemon.pool import Pool
 from knn_milter.daemon.preparation import Preparation, own_command, prepare_reload, prepare_restart, run_apart
 from knn_milter.daemon.scanning import Setup
@@ -42,8 +43,8 @@ def serve(config_path: Path | None) -> int:
     log_to_stderr()
     inherited, config = systemd.inherited_sockets(), load(config_path)
     if not inherited:  # otherwise it has been prepared, and the mail server is waiting
-        run_apart(lambda: Setup.load(config))
-    setup = Setup.load(config)
+        run_apart(lambda: load_setup(config))
+    setup = load_setup(config)
     _collect(signals, *_STOPS)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _MAX_FILES)), hard))
@@ -178,7 +179,7 @@ class _Supervisor:
             systemd.notify("READY=1")
 
     def _load(self) -> Setup:
-        setup = Setup.load(load(self._config_path))
+        setup = load_setup(load(self._config_path))
         self._sockets.milter.set_access(setup.config.milter.socket_mode, setup.config.milter.socket_group)
         for name, value in _fixed(setup.config).items():
             if value != _fixed(self._first_config)[name]:

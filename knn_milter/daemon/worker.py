@@ -11,7 +11,8 @@ import math
 import signal
 import socket
 import time
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import uvloop
 
@@ -24,13 +25,18 @@ from knn_milter.daemon.sockets import Sockets
 from knn_milter.daemon.time_limit import TimeLimit
 from knn_milter.failure import Failure, failure_from, guarded
 from knn_milter.knn.arrays import MakeIndex
+from knn_milter.mail.content import Content
 from knn_milter.mail.envelope import Envelope
 from knn_milter.mail.message import Message
+from knn_milter.mail.mime import read_content
 from knn_milter.milter.front_end import MilterFrontEnd
 from knn_milter.policy import Ruling
+from knn_milter.signals.health import Trouble
+from knn_milter.signals.inquiry import Inquirer
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 STOP_SECONDS = 5  # that open connections get when the service stops or restarts
 _RETIRE_SECONDS = 60  # besides the deadline, for a message that is arriving when another worker takes over
 _HEARTBEAT_SECONDS = 0.2
@@ -65,7 +71,9 @@ class _Worker:
         self._listener, self._sessions = sockets.milter.socket, sockets.sessions
         self._deadline = setup.config.milter.deadline
         self._time_limit = TimeLimit(self._deadline)
-        self._milter = MilterFrontEnd(setup.config, self._scan, self._count, model.note_outgoing)
+        self._troubles: set[Trouble] = set()
+        self._inquirer = Inquirer(setup.config, self._troubles.add, self._read) if setup.config.dns.enabled else None
+        self._milter = MilterFrontEnd(setup.config, self._scan, self._count, model.note_outgoing, self._inquirer)
         self._counts = Counts()
         self._next_heartbeat = self._next_watchdog = 0.0
         self._leave_by = math.inf
@@ -97,9 +105,15 @@ class _Worker:
 
     async def _scan(self, message: Message, envelope: Envelope) -> Ruling:
         """What every front end calls."""
+        return self._in_time(self._model.scan, message, envelope)
+
+    def _read(self, message: Message, authserv_ids: tuple[str, ...]) -> Content:
+        return self._in_time(read_content, message, authserv_ids)
+
+    def _in_time(self, work: Callable[..., T], *arguments: object) -> T:
         self._beat_if_due()  # a run of slow scans is not a hang
         try:
-            return self._time_limit.run(self._model.scan, message, envelope)
+            return self._time_limit.run(work, *arguments)
         finally:
             if self._time_limit.was_passed and not self._is_leaving:
                 log.error("a scan is stuck; its worker makes way for another")
@@ -160,15 +174,20 @@ class _Worker:
     def _beat(self) -> None:
         self._next_heartbeat = time.monotonic() + _HEARTBEAT_SECONDS
         self._put_off_watchdog()
+        if self._inquirer:
+            self._counts.lookups.update(self._inquirer.resolver.counts)
+            self._inquirer.resolver.counts.clear()
         heartbeat = Heartbeat(
             self._counts,
             self._milter.connections,
             self._model.figures,
             has_lost_store=self._follower.has_lost_store,
             is_leaving=self._is_leaving,
+            troubles=frozenset(self._troubles),
         )
         if send_heartbeat(self._channel, heartbeat):
             self._counts = Counts()
+            self._troubles.clear()
 
     def _put_off_watchdog(self) -> None:
         """It ends a hung worker even if the supervisor is gone. Each call starts a thread, so not at every beat."""

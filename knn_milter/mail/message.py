@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from knn_milter.mail.content import Content
 from knn_milter.mail.fields import (
     IDENTITY_FIELDS,
     MADE_UP_FIELDS,
@@ -39,6 +40,7 @@ class Message:
     body: bytes
     short_body: bytes  # with only the start of each attachment. The id is made of it.
     signals: Signals = field(default=NO_SIGNALS, compare=False)  # whoever looks them up sets them
+    content: Content | None = field(default=None, compare=False)  # set by whoever must read it before the scan
     _id: str = field(default="", compare=False)
 
     def header(self, name: bytes) -> bytes:

@@ -28,6 +28,8 @@ _ENCLOSED = (b"message/rfc822", b"message/global", b"text/rfc822-headers")
 
 
 def read_content(message: Message, authserv_ids: Sequence[str] = ()) -> Content:
+    if message.content is not None:
+        return message.content
     parts = opened(message.parts)
     bodies: dict[int, Reading] = {}  # by the part's place
     documents: list[Part] = []

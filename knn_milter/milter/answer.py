@@ -2,36 +2,44 @@
 
 from collections.abc import Iterator
 
+from knn_milter.config.serving import Milter
 from knn_milter.failure import Failure
 from knn_milter.milter import headers, protocol
 from knn_milter.milter.arriving import MAX_DELETIONS
 from knn_milter.milter.session import Received
 from knn_milter.policy import Action, Ruling
+from knn_milter.signals import results_header
 
 _REFUSAL = protocol.refuse("550 5.7.1 Message refused as spam")
 _EDITING = protocol.MAY_ADD_HEADERS | protocol.MAY_CHANGE_HEADERS
 
 
-def answer(received: Received, outcome: Ruling | Failure, shadow: bool, lacked: str = "") -> bytes:
-    """`lacked` is as in `Message`."""
+def answer(received: Received, outcome: Ruling | Failure, settings: Milter, lacked: str, results: str) -> bytes:
+    """`lacked` is as in `Message`. `results` is the value of our Authentication-Results, if there is one."""
+    mail, shadow = received.mail, settings.shadow
     if isinstance(outcome, Failure):
         fresh, tag, action = headers.for_failure(outcome.reason, shadow), "", Action.ACCEPT
     else:
         fresh, tag, action = headers.for_verdict(outcome.verdict, shadow), outcome.subject_tag, outcome.action
+    is_spam = isinstance(outcome, Ruling) and outcome.verdict.verdict == "spam"
+    if settings.keep_spam_flag and mail.was_flagged and not is_spam:
+        fresh = headers.for_earlier_filter(outcome.verdict if isinstance(outcome, Ruling) else None)
     fresh += headers.for_lacked(lacked, shadow)
     if action is Action.REJECT:
         return _REFUSAL
     packets: list[bytes] = []
     if received.actions & _EDITING == _EDITING:
-        packets += _replace_verdicts(received.mail.old_verdicts, fresh)
+        space = b" " if mail.has_leading_space else b""
+        packets += _replace_verdicts(mail.old_verdicts, fresh, space)
+        packets += _replace_results(mail.forged_results, results, shadow, space)
         if tag:
-            packets += _tag_subject(received.mail.subject, tag.encode())
+            packets += _tag_subject(mail.subject, tag.encode(), space)
     if isinstance(outcome, Ruling) and action is Action.HOLD and received.actions & protocol.MAY_QUARANTINE:
         packets.append(protocol.quarantine(f"knn-milter: spam, score {headers.shown(outcome.verdict.score)}"))
     return b"".join(packets) + protocol.CONTINUE
 
 
-def _replace_verdicts(old: dict[bytes, int], fresh: headers.Headers) -> Iterator[bytes]:
+def _replace_verdicts(old: dict[bytes, int], fresh: headers.Headers, space: bytes) -> Iterator[bytes]:
     budget = MAX_DELETIONS
     for name in sorted(old, key=lambda name: (name not in headers.NAMES, old[name])):
         # From the last, since Postfix renumbers the rest after a deletion and Sendmail does not.
@@ -40,11 +48,20 @@ def _replace_verdicts(old: dict[bytes, int], fresh: headers.Headers) -> Iterator
             budget -= 1
     add = protocol.append_header if budget else protocol.prepend_header  # if some remain, ours go above them
     for fresh_name, value in fresh:
-        yield add(fresh_name.encode(), value.encode())
+        yield add(fresh_name.encode(), space + value.encode())
 
 
-def _tag_subject(subject: bytes | None, tag: bytes) -> Iterator[bytes]:
+def _replace_results(forged: list[int], results: str, shadow: bool, space: bytes) -> Iterator[bytes]:
+    """Ours goes on top, as a trace header does. In shadow mode it has a name that no later filter acts on."""
+    name = b"X-Knn-" + results_header.NAME if shadow else results_header.NAME
+    for instance in [] if shadow else reversed(forged):
+        yield protocol.change_header(name, instance, b"")
+    if results:
+        yield protocol.prepend_header(name, space + results.encode())
+
+
+def _tag_subject(subject: bytes | None, tag: bytes, space: bytes) -> Iterator[bytes]:
     if subject is None:
-        yield protocol.append_header(b"Subject", tag)
+        yield protocol.append_header(b"Subject", space + tag)
     elif not subject.lstrip().startswith(tag):
-        yield protocol.change_header(b"Subject", 1, b"%b %b" % (tag, subject))
+        yield protocol.change_header(b"Subject", 1, b"%b%b %b" % (space, tag, subject))

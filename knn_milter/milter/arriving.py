@@ -1,34 +1,55 @@
 """One message on its way in from the mail server."""
 
+import re
+
+from knn_milter.config import Config
 from knn_milter.failure import Failure, guarded
 from knn_milter.mail.message import Collector, Message, is_verdict_header
 from knn_milter.milter import headers
 from knn_milter.milter.protocol import NUL
+from knn_milter.signals import results_header
+from knn_milter.signals.inquiry import Inquiry
 
 MAX_DELETIONS = 500  # each costs Postfix a pass over the whole header
 _WAITING_BYTES = 64 << 10
 _LINE_COST = 50  # bytes that Python needs to hold a header, besides its text
+_RESULTS = results_header.NAME.lower()
+_SPAM_FLAGS = (b"x-spam-flag", b"x-spam-status", b"x-spam")
+_YES = re.compile(rb"\s*(?:yes|true)\b", re.IGNORECASE)
 
 
 class Arriving:
     """Headers come one at a time and wait in a list, since taking them together costs far less."""
 
-    def __init__(self, collector: Collector, shadow: bool) -> None:
+    def __init__(self, config: Config, has_leading_space: bool) -> None:
+        self.has_leading_space = has_leading_space  # as in `protocol.LEADING_SPACE`
+        self.inquiry: Inquiry | None = None
+        self.was_flagged = False  # it came with a verdict of spam
+        self.forged_results: list[int] = []  # which of its Authentication-Results headers bear our name, from 1
         self.old_verdicts: dict[bytes, int] = {}  # the verdict headers that it arrived with, and how many of each
         self.subject: bytes | None = None
         self.exempt = ""  # why it passes untouched
         self.is_outgoing = False  # a client that logged in sent it, so its head is wanted even if it is exempt
         self.failure: Failure | None = None
-        self._collector, self._shadow = collector, shadow
+        self._config, self._shadow = config, config.milter.shadow
+        self._collector = Collector(config.subject_tags)
+        self._results = 0
         self._waiting: list[bytes] = []
         self._room = _WAITING_BYTES
         self._in_body = False
 
     def take_header(self, payload: bytes) -> None:
         name, _, value = payload.removesuffix(NUL).partition(NUL)
+        if self.inquiry:
+            self.inquiry.take_field(name, value if self.has_leading_space else b" " + value)
+        if self.has_leading_space:
+            value = value.removeprefix(b" ")
         lower = name.lower()
         if lower.startswith(b"x-") and (lower.startswith(b"x-knn-") if self._shadow else is_verdict_header(lower)):
             self._count_old_verdict(lower)
+            self.was_flagged |= lower in _SPAM_FLAGS and _YES.match(value) is not None
+            return
+        if lower == _RESULTS and self._is_forged(value):
             return
         if lower == b"subject" and self.subject is None:
             self.subject = value
@@ -44,10 +65,20 @@ class Arriving:
             self._feed_waiting()
         if not self.exempt:
             self._feed(chunk)
+        if self.inquiry and not self.failure:
+            self.failure = guarded(self.inquiry.take_body, chunk)
 
     def finish(self) -> Message | Failure:
         self._feed_waiting()
         return self.failure or guarded(self._collector.finish)
+
+    def _is_forged(self, results: bytes) -> bool:
+        self._results += 1
+        if not results_header.is_forged(results, self._config.authentication.authserv_id, self._config.authserv_ids):
+            return False
+        if len(self.forged_results) < MAX_DELETIONS:
+            self.forged_results.append(self._results)
+        return True
 
     def _count_old_verdict(self, name: bytes) -> None:
         if len(self.old_verdicts) < MAX_DELETIONS or name in headers.NAMES:

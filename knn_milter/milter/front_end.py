@@ -10,14 +10,16 @@ from knn_milter.config import Config
 from knn_milter.config.entries import parse_network
 from knn_milter.failure import Failure, failure_from, guarded
 from knn_milter.mail.envelope import Envelope
-from knn_milter.mail.message import Collector, Message
+from knn_milter.mail.message import Message
+from knn_milter.mail.networks import Networks
+from knn_milter.mail.signals import Signals
 from knn_milter.milter import headers, protocol
 from knn_milter.milter.answer import answer
 from knn_milter.milter.arriving import Arriving
 from knn_milter.milter.connection import Connection, HandOver
 from knn_milter.milter.session import Received, Session, State
 from knn_milter.policy import Action, Ruling
-from knn_milter.policy.networks import Networks
+from knn_milter.signals.inquiry import Inquirer, Inquiry
 
 log = logging.getLogger(__name__)
 
@@ -29,8 +31,11 @@ NoteOutgoing = Callable[[Message, Envelope], None]  # for mail from a client tha
 
 
 class MilterFrontEnd:
-    def __init__(self, config: Config, scan: Scan, count: Count, note_outgoing: NoteOutgoing) -> None:
-        self._settings, self._subject_tags = config.milter, config.subject_tags
+    def __init__(
+        self, config: Config, scan: Scan, count: Count, note_outgoing: NoteOutgoing, inquirer: Inquirer | None = None
+    ) -> None:
+        """Without `inquirer`, nothing is looked up."""
+        self._config, self._settings, self._inquirer = config, config.milter, inquirer
         self._scan, self._count, self._note_outgoing = scan, count, note_outgoing
         self._skipped_networks = Networks(map(parse_network, config.milter.skip_networks))
         self._connections: set[Connection] = set()
@@ -42,7 +47,12 @@ class MilterFrontEnd:
     def open(self, peer: socket.socket, saved: bytes = b"") -> None:
         """Serve a new connection, or one that another worker has handed over."""
         is_extra = len(self._connections) >= self._settings.max_connections
-        session = Session(lambda state: self._begin(state, is_extra), self._settings.max_recipients, saved)
+        session = Session(
+            lambda state: self._begin(state, is_extra),
+            self._settings.max_recipients,
+            saved,
+            lambda state: None if is_extra else self._inquire(state),
+        )
         self._connections.add(Connection(peer, session, self._answer, self._connections.remove))
 
     def move_sessions(self, hand_over: HandOver) -> None:
@@ -54,8 +64,13 @@ class MilterFrontEnd:
         for connection in [each for each in self._connections if each.last_heard < long_ago]:
             connection.close()
 
+    def _inquire(self, state: State) -> Inquiry | None:
+        if not self._inquirer or state.logged_in or state.client_ip in self._skipped_networks:
+            return None
+        return self._inquirer.begin(state.envelope)
+
     def _begin(self, state: State, is_extra: bool) -> Arriving:
-        mail = Arriving(Collector(self._subject_tags), self._settings.shadow)
+        mail = Arriving(self._config, bool(state.flags & protocol.LEADING_SPACE))
         mail.is_outgoing = state.logged_in
         if self._settings.skip_authenticated and state.logged_in:
             mail.exempt = "authenticated"
@@ -75,8 +90,9 @@ class MilterFrontEnd:
         message = received.mail.finish()
         if isinstance(message, Failure):
             outcome: Ruling | Failure = message
-            message_id = lacked = ""
+            message_id = lacked = results = ""
         else:
+            results = await self._look_up(received, message, ended)
             outcome = await self._rule(message, received.envelope, ended)
             message_id, lacked = message.id, message.lacked
         seconds = time.monotonic() - ended
@@ -85,7 +101,7 @@ class MilterFrontEnd:
         is_refused = isinstance(outcome, Ruling) and outcome.action is Action.REJECT
         if received.mail.is_outgoing and not is_refused:
             self._note_after_answer(received, lambda: message)
-        return answer(received, outcome, self._settings.shadow, lacked)
+        return answer(received, outcome, self._settings, lacked, results)
 
     def _note_after_answer(self, received: Received, read: Callable[[], Message | Failure]) -> None:
         def note() -> None:
@@ -95,6 +111,18 @@ class MilterFrontEnd:
                 log.error("%s: its recipients were not noted: %s", received.queue_id, done.detail or done.reason)
 
         asyncio.get_running_loop().call_soon(note)
+
+    async def _look_up(self, received: Received, message: Message, ended: float) -> str:
+        """Set the message's signals. Returns our Authentication-Results, if any. After a fault the scan goes on."""
+        message.signals = Signals(envelope=received.envelope)
+        if not received.mail.inquiry:
+            return ""
+        try:
+            message.signals, results = await received.mail.inquiry.finish(message, received.envelope, ended)
+        except Exception as error:
+            log.error("%s: its sender was not checked: %s", received.queue_id, failure_from(error).detail)
+            return ""
+        return results
 
     async def _rule(self, message: Message, envelope: Envelope, ended: float) -> Ruling | Failure:
         time_left = ended + self._settings.deadline - time.monotonic()

@@ -38,6 +38,12 @@ def for_verdict(verdict: Verdict, shadow: bool) -> Headers:
     return [*headers, (f"{prefix}-Level", "*" * stars), (f"{prefix}-Checker-Version", _CHECKER)]
 
 
+def for_earlier_filter(own: Verdict | None) -> Headers:
+    """Spam, on the word of the filter before us. `own` is our verdict, if the scan gave one."""
+    own = own or Verdict("ham", 0.0, 0.0, 0.0, "", ())
+    return for_verdict(own._replace(verdict="spam", score=REQUIRED, reason="earlier-filter"), shadow=False)
+
+
 def for_failure(reason: str, shadow: bool) -> Headers:
     status = f"No, score=0.0 required={REQUIRED} tests=none\n verdict=unscanned reason={reason}"
     return [(f"{_prefix(shadow)}-Status", status), (f"{_prefix(shadow)}-Checker-Version", _CHECKER)]

@@ -45,10 +45,12 @@ NO_REPLY: Final = {
 }
 # For each event that we have no use for, the flag with which a filter asks not to get it.
 _NOT_SENT = {DATA: 0x200, END_OF_HEADERS: 0x40, UNKNOWN_COMMAND: 0x100}
+# Header values keep the space after their colon, in both directions. DKIM signs it.
+LEADING_SPACE: Final = 0x100000
 
 _OLDEST_VERSION, _VERSION = 2, 6
 _ACTIONS = MAY_ADD_HEADERS | MAY_CHANGE_HEADERS | MAY_QUARANTINE | _MAY_CHOOSE_MACROS
-_FLAGS = sum(NO_REPLY.values()) | sum(_NOT_SENT.values())
+_FLAGS = sum(NO_REPLY.values()) | sum(_NOT_SENT.values()) | LEADING_SPACE
 _AT_MAIL, _AT_END_OF_MESSAGE = 2, 5
 _WANTED_MACROS = {_AT_MAIL: b"i {auth_authen}", _AT_END_OF_MESSAGE: b"i"}  # Sendmail gives the queue id early
 _INTERNET_FAMILIES = (b"4", b"6")

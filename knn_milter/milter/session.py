@@ -10,6 +10,7 @@ from typing import NamedTuple
 from knn_milter.mail.envelope import Envelope
 from knn_milter.milter import protocol
 from knn_milter.milter.arriving import Arriving
+from knn_milter.signals.inquiry import Inquiry
 
 _QUEUE_ID = re.compile(rb"[\w.-]{1,64}")
 _NO_QUEUE_ID = "NOQUEUE"
@@ -29,6 +30,10 @@ class State:
     sender: str = ""
     recipients: list[str] = dataclasses.field(default_factory=list)
 
+    @property
+    def envelope(self) -> Envelope:
+        return Envelope(self.client_ip, self.helo, self.sender, tuple(self.recipients))
+
 
 class Received(NamedTuple):
     """A message whose end has come, and for whose answer the mail server waits."""
@@ -40,9 +45,20 @@ class Received(NamedTuple):
 
 
 class Session:
-    """`begin` makes room for a message's content. `saved` is what `save` gave, in this process or another."""
+    """`begin` makes room for a message's content. `saved` is what `save` gave, in this process or another.
 
-    def __init__(self, begin: Callable[[State], Arriving], max_recipients: int, saved: bytes = b"") -> None:
+    `inquire` starts a message's look-ups. They are not saved: the next process starts them again.
+    """
+
+    def __init__(
+        self,
+        begin: Callable[[State], Arriving],
+        max_recipients: int,
+        saved: bytes = b"",
+        inquire: Callable[[State], Inquiry | None] = lambda _: None,
+    ) -> None:
+        self._inquire = inquire
+        self._early: Inquiry | None = None  # from MAIL until the content begins
         self.received: Received | None = None  # nothing more is read until the caller has answered it and cleared this
         self.is_over = False
         self._begin, self._max_recipients = begin, max_recipients
@@ -79,7 +95,8 @@ class Session:
 
     def _negotiate(self, offer: bytes) -> bytes:
         options = protocol.agree(offer)
-        self._state, self._mail = State(options.actions, options.flags), None
+        self._drop_message()
+        self._state = State(options.actions, options.flags)
         return protocol.negotiated(options)
 
     def _take(self, letter: int, payload: bytes) -> None:
@@ -96,7 +113,9 @@ class Session:
             case protocol.HELO:
                 state.helo = protocol.first_string(payload)[:_LONGEST_NAME]
             case protocol.MAIL:
-                state.sender, state.recipients, self._mail = protocol.mailbox(payload)[:_LONGEST_NAME], [], None
+                self._drop_message()
+                state.sender, state.recipients = protocol.mailbox(payload)[:_LONGEST_NAME], []
+                self._early = self._inquire(state)
             case protocol.RECIPIENT:
                 if len(state.recipients) <= self._max_recipients:  # one more shows that there were too many
                     state.recipients.append(protocol.mailbox(payload)[:_LONGEST_NAME])
@@ -105,7 +124,8 @@ class Session:
             case protocol.ABORT:
                 self._forget_message()
             case protocol.NEXT_CLIENT:
-                self._state, self._mail = State(state.actions, state.flags), None
+                self._drop_message()
+                self._state = State(state.actions, state.flags)
             case protocol.QUIT:
                 self.is_over = True
             case protocol.DATA | protocol.END_OF_HEADERS | protocol.UNKNOWN_COMMAND:
@@ -126,16 +146,22 @@ class Session:
     def _arriving(self) -> Arriving:
         if self._mail is None:
             self._mail = self._begin(self._state)
+            self._mail.inquiry, self._early = self._early or self._inquire(self._state), None
         return self._mail
 
     def _end_message(self, last_chunk: bytes) -> None:
         mail, state = self._arriving(), self._state
         if last_chunk:
             mail.take_body(last_chunk)
-        envelope = Envelope(state.client_ip, state.helo, state.sender, tuple(state.recipients))
-        self.received = Received(mail, envelope, state.queue_id, state.actions)
+        self.received = Received(mail, state.envelope, state.queue_id, state.actions)
         self._forget_message()
 
     def _forget_message(self) -> None:
         old = self._state
-        self._state, self._mail = State(old.actions, old.flags, old.client_ip, old.helo), None
+        self._drop_message()
+        self._state = State(old.actions, old.flags, old.client_ip, old.helo)
+
+    def _drop_message(self) -> None:
+        if self._early:
+            self._early.cancel()
+        self._mail = self._early = None

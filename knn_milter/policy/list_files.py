@@ -12,7 +12,7 @@ from typing import TypeVar
 from knn_milter.config import entries
 from knn_milter.config.serving import Lists
 from knn_milter.errors import UserError
-from knn_milter.policy.networks import Networks
+from knn_milter.mail.networks import Networks
 
 T = TypeVar("T")
 

@@ -11,8 +11,8 @@ from knn_milter.mail.addresses import address, addresses
 from knn_milter.mail.content import Content
 from knn_milter.mail.domains import ascii_host
 from knn_milter.mail.message import Message
+from knn_milter.mail.networks import Networks
 from knn_milter.policy.list_files import read_phrases, read_senders
-from knn_milter.policy.networks import Networks
 from knn_milter.signals.authentication import is_verified
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ time, or that the server failed: nothing may be concluded from it.
 import asyncio
 import enum
 import functools
-import logging
+import math
 import re
 import socket
 import time
@@ -19,13 +19,14 @@ import pycares
 
 from knn_milter.config.dns import Dns, parse_server
 from knn_milter.errors import UserError
-
-log = logging.getLogger(__name__)
+from knn_milter.signals import odd_names
+from knn_milter.signals.health import Trouble, TroubleLog, Warn
 
 Answer = list[bytes] | None  # a TXT record's strings are joined. Addresses are text, and names are in lower case.
 
 CACHE_BYTES = 8 << 20
 MOST_PENDING = 5000
+_MOST_ODD_PENDING = 100  # each has a socket of its own
 _ENTRY_BYTES, _RECORD_BYTES = 300, 50  # what Python needs to hold each, besides its text
 _LONGEST_TTL, _ABSENCE_TTL, _FAILURE_TTL = 3600, 60, 5
 _TICK_SECONDS = 0.05
@@ -34,8 +35,9 @@ _FIRST_WAIT_SECONDS, _TRIES = 1.0, 5
 _RECEIVE_BUFFER_BYTES = 1 << 20
 # c-ares has a cache of its own, without a bound. A new channel drops it, takes a new port and reads resolv.conf again.
 _CHANNEL_QUERIES, _CHANNEL_BYTES, _CHANNEL_SECONDS = 2000, 2 << 20, 300
-_FAILURES_THAT_ARE_NEWS, _WARNING_SECONDS = 10, 600
+_FAILURES_THAT_ARE_NEWS, _WARNING_SECONDS = 10, 3600
 _NAME = re.compile(r"(?=.{1,253}\Z)[ -\-/-\[\]-~]{1,63}(?:\.[ -\-/-\[\]-~]{1,63})*")  # ASCII, with no backslash
+_HOST_NAME = re.compile("[a-z0-9_.-]+")
 _ABSENT = (pycares.errno.ARES_ENOTFOUND, pycares.errno.ARES_ENODATA)
 
 
@@ -64,15 +66,17 @@ class _Waiter(NamedTuple):
 class Resolver:
     """For one event loop. It opens nothing until it is asked something."""
 
-    def __init__(self, settings: Dns) -> None:
+    def __init__(self, settings: Dns, warn: Warn | None = None) -> None:
+        self._warn = warn or TroubleLog().warn
         self.counts: Counter[str] = Counter()  # of the questions sent: "answered" and "failed". Its reader clears it.
         self._servers, self._timeout = server_addresses(settings.servers), settings.timeout
         self._cache: OrderedDict[Question, _Cached] = OrderedDict()
         self._cache_bytes = 0
         self._pending: dict[Question, list[_Waiter]] = {}
         self._channels: list[_Channel] = []  # the last takes new questions
+        self._odd_questions: set[asyncio.Task[None]] = set()
         self._tick: asyncio.TimerHandle | None = None
-        self._failures_in_a_row, self._next_warning = 0, 0.0
+        self._failures_in_a_row, self._last_answer = 0, -math.inf
 
     async def txt(self, name: str) -> Answer:
         return await self.ask(name, Kind.TXT, time.monotonic() + self._timeout)
@@ -99,7 +103,13 @@ class Resolver:
             self._send(question, now)
         return future
 
+    def knows(self, name: str, kind: Kind) -> bool:
+        """Whether asking would send nothing."""
+        cached = self._cache.get((name, kind))
+        return cached is not None and time.monotonic() < cached.expires
+
     def close(self) -> None:
+        self._pending.clear()
         if self._tick:
             self._tick.cancel()
         for channel in self._channels:
@@ -116,6 +126,9 @@ class Resolver:
             self._settle(question, None, _FAILURE_TTL)
             return
         channel = self._channels[-1]
+        if not _HOST_NAME.fullmatch(question[0]):
+            self._send_odd(channel.ares.servers, question)
+            return
         channel.queries += 1
         on_reply = functools.partial(self._on_reply, channel, channel.queries, question)
         channel.under_way.add(channel.queries)
@@ -123,6 +136,18 @@ class Resolver:
             channel.ares.query(*question, callback=on_reply)
         except pycares.AresError as error:
             on_reply(None, error.args[0])
+
+    def _send_odd(self, servers: list[str], question: Question) -> None:
+        async def send() -> None:
+            answer = await odd_names.ask(servers, *question, self._timeout)
+            self._settle(question, answer, _FAILURE_TTL if answer is None else _ABSENCE_TTL)
+
+        if len(self._odd_questions) >= _MOST_ODD_PENDING:
+            self._settle(question, None, 0)
+            return
+        task = asyncio.create_task(send())
+        self._odd_questions.add(task)
+        task.add_done_callback(self._odd_questions.remove)
 
     def _on_reply(self, channel: "_Channel", number: int, question: Question, reply: Any, error: int | None) -> None:
         channel.under_way.discard(number)
@@ -157,11 +182,18 @@ class Resolver:
 
     def _count(self, is_answered: bool) -> None:
         self.counts["answered" if is_answered else "failed"] += 1
-        self._failures_in_a_row = 0 if is_answered else self._failures_in_a_row + 1
-        if self._failures_in_a_row >= _FAILURES_THAT_ARE_NEWS and time.monotonic() >= self._next_warning:
-            self._next_warning = time.monotonic() + _WARNING_SECONDS
+        if is_answered:
+            self._failures_in_a_row, self._last_answer = 0, time.monotonic()
+            return
+        self._failures_in_a_row += 1
+        # Soon after an answer, it is more likely one message's domains that fail.
+        if (
+            self._failures_in_a_row >= _FAILURES_THAT_ARE_NEWS
+            and time.monotonic() > self._last_answer + 2 * self._timeout
+        ):
             servers = ", ".join(self._servers) or "the resolvers of /etc/resolv.conf"
-            log.warning("DNS does not answer (%s), so senders go unchecked; see dns.servers and dns.enabled", servers)
+            text = f"DNS does not answer ({servers}), so senders go unchecked; see dns.servers and dns.enabled"
+            self._warn(Trouble(text, _WARNING_SECONDS))
 
     def _on_tick(self) -> None:
         """One timer for all, while anything is under way: it lets c-ares try again, and ends waits."""
@@ -178,7 +210,7 @@ class Resolver:
             if channel.is_idle:
                 channel.close()
                 self._channels.remove(channel)
-        is_idle = all(channel.is_idle for channel in self._channels)
+        is_idle = not self._pending and all(channel.is_idle for channel in self._channels)
         self._tick = None if is_idle else asyncio.get_running_loop().call_later(_TICK_SECONDS, self._on_tick)
 
 

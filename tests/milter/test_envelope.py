@@ -81,7 +81,7 @@ def test_thousands_of_headers_are_read_in_order(milter):
     raw = note(padding + b"X-Spam-Flag: NO\nSubject: Prize\n" + padding + b"X-Spam-Flag: NO\n", GTUBE)
     with Client(milter.socket) as client:
         changed = client.send(raw).changed
-    assert changed == [(b"x-spam-flag", 2, b""), (b"x-spam-flag", 1, b""), (b"Subject", 1, b"[SPAM] Prize")]
+    assert changed == [(b"x-spam-flag", 2, b""), (b"x-spam-flag", 1, b""), (b"Subject", 1, b" [SPAM] Prize")]
     assert json.loads(milter.run("check", "--json", "-", input=raw).stdout)["id"] in milter.log()
 
 

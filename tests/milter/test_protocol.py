@@ -14,7 +14,7 @@ import uvloop
 from knn_milter.config import Config
 from knn_milter.config.serving import Milter
 from knn_milter.mail.envelope import Envelope
-from knn_milter.mail.message import Collector, read_message
+from knn_milter.mail.message import read_message
 from knn_milter.milter.arriving import Arriving
 from knn_milter.milter.front_end import MilterFrontEnd
 from knn_milter.milter.protocol import ProtocolError
@@ -48,7 +48,7 @@ CONVERSATION = [
 
 
 def session(saved=b""):
-    return Session(lambda state: Arriving(Collector(), False), 10, saved)
+    return Session(lambda state: Arriving(Config(), False), 10, saved)
 
 
 def test_a_session_may_be_cut_at_any_byte_and_moved():

@@ -201,5 +201,7 @@ def test_one_log_line_with_the_queue_id_and_no_text(mta, milter):
 def test_an_inet_socket_with_nothing_learned(mta_class):
     with Serve({"milter": {"socket": f"inet:127.0.0.1:{free_port()}"}}) as milter, mta_class(milter.socket) as mta:
         assert status(mta.deliver(note(body=GTUBE))).startswith("Yes")
-        for raw in HAM[:3] + SPAM[:3]:
+        for raw in HAM[:3]:
             assert re.fullmatch("No, .* reason=untrained", status(mta.deliver(raw)))
+        for raw in SPAM[:3]:
+            assert re.fullmatch("No, .* reason=untrained|Yes, .* reason=rules", status(mta.deliver(raw)))

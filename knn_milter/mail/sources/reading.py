@@ -25,9 +25,12 @@ class Mail(NamedTuple):
     message: Message
     is_named: bool  # someone picked this very message, rather than a folder or an mbox that holds it
     forwarder: str = ""  # who sent it in as an attachment
+    raw: bytes = b""  # every byte of it, if that was asked for
 
 
-def read(item: Item, subject_tags: Sequence[str] = (), attached: bool = False) -> Iterator[Mail]:
+def read(
+    item: Item, subject_tags: Sequence[str] = (), attached: bool = False, keep_raw: bool = False
+) -> Iterator[Mail]:
     """The item's messages. With `attached`, the messages that they forward as attachments instead."""
     if item.problem:
         raise UserError(item.problem)
@@ -36,10 +39,10 @@ def read(item: Item, subject_tags: Sequence[str] = (), attached: bool = False) -
             yield from _forwarded(item, subject_tags)
             return
         for name, pieces in _messages(item):
-            collector = Collector(subject_tags)
-            for piece in pieces:
+            collector, raw = Collector(subject_tags), b"".join(pieces) if keep_raw else b""
+            for piece in [raw] if keep_raw else pieces:
                 collector.feed(piece)
-            yield Mail(name, collector.finish(), is_named=name == item.name and not (item.in_folder or item.span))
+            yield Mail(name, collector.finish(), name == item.name and not (item.in_folder or item.span), raw=raw)
     except OSError as error:
         raise UserError(f"cannot read {item.name}: {error.strerror or error}") from None
     except compression.Damaged as error:

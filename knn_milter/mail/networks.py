@@ -27,7 +27,12 @@ class Networks:
             address = ipaddress.ip_address(client_ip)
         except ValueError:
             return -1
-        address = getattr(address, "ipv4_mapped", None) or address
+        return self._longest_prefix(getattr(address, "ipv4_mapped", None) or address)
+
+    def holds(self, address: ipaddress.IPv4Address | ipaddress.IPv6Address) -> bool:
+        return self._longest_prefix(address) >= 0
+
+    def _longest_prefix(self, address: ipaddress.IPv4Address | ipaddress.IPv6Address) -> int:
         for version, length in self._lengths:
             spare = address.max_prefixlen - length
             if version == address.version and (version, length, int(address) >> spare << spare) in self._known:

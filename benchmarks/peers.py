@@ -25,7 +25,7 @@ _CLONE_NEWNET = 0x40000000
 _BOGOFILTER_SPAM, _BOGOFILTER_NEUTRAL = 0.99, 0.52  # its spam_cutoff, and its score of mail without tokens
 _RSPAMD_SPAM = 6.0  # its "add header"
 _RSPAMD_MIN_LEARNS = 200  # of each class, before its Bayes counts
-_RSPAMD_USER = "_rspamd"
+_RSPAMD_USER, _RSPAMD_ETC = "_rspamd", "/etc/rspamd"
 _COMPILED = Path(__file__).parent.parent / ".servers/rspamd-hyperscan"  # a minute's work, kept between runs
 _NETWORK_MODULES = """
     rbl surbl emails fuzzy_check spf dkim dkim_signing dmarc arc asn mx_check bimi rspamd_update url_redirector
@@ -106,7 +106,13 @@ class Redis(Server):
 
 
 class Rspamd(Server):
-    """Two self-scanning workers, a milter at both `socket` and `inet_socket`, and its own Redis."""
+    """Two self-scanning workers, a milter at both `socket` and `inet_socket`, and its own Redis.
+
+    `modules` are those that use the network and are to stay on. `settings` are files to write among its own.
+    """
+
+    def __init__(self, modules: Sequence[str] = (), settings: dict[str, str] | None = None) -> None:
+        self._modules, self._settings = modules, settings or {}
 
     def start(self) -> None:
         require("rspamd", "redis-server")
@@ -130,7 +136,7 @@ class Rspamd(Server):
             shutil.copy(path, _COMPILED)
 
     def _configure(self, port: int) -> Path:
-        etc = Path(shutil.copytree("/etc/rspamd", self.folder / "etc", ignore=shutil.ignore_patterns("local.d")))
+        etc = Path(shutil.copytree(_RSPAMD_ETC, self.folder / "etc", ignore=shutil.ignore_patterns("local.d")))
         for path in (etc / "modules.d").glob("*.conf"):
             without_remote_maps = re.sub(r'(?m)^\s*"(glob;)?https://.*\n', "", path.read_text())
             path.write_text(without_remote_maps.replace('"fallback+file://', '"'))
@@ -140,11 +146,13 @@ class Rspamd(Server):
         shutil.rmtree(etc / "override.d", ignore_errors=True)
         self.make_folder("etc/override.d")
         self.make_folder("etc/local.d")
-        for module in _NETWORK_MODULES.split():
+        for module in set(_NETWORK_MODULES.split()).difference(self._modules):
             self.write(f"etc/override.d/{module}.conf", "enabled = false;\n")
         bayes = {"classifier-bayes.conf": f'servers = "127.0.0.1:{self.redis.port}"; autolearn = false;'}
         for name, text in (_RSPAMD_SETTINGS | bayes).items():
             self.write(f"etc/local.d/{name}", f"{text}\n")
+        for name, text in self._settings.items():
+            self.write(f"etc/{name}", f"{text}\n")
         return etc
 
     def stop(self) -> int | None:

@@ -61,10 +61,10 @@ def _drive(send: Send, mail: Sequence[Any], connections: int) -> tuple[float, li
     return max(ends) - min(starts), [each for share in latencies for each in share]
 
 
-def race(sides: Sequence[Side], mail: Sequence[Any], connections: int) -> list[Run]:
+def race(sides: Sequence[Side], mail: Sequence[Any], connections: int, warm_up: Sequence[Any] = ()) -> list[Run]:
     totals = [([], [], []) for _ in sides]
     for side in sides:
-        _drive(side.send, mail[:_WARM_UP], _BUSY)
+        _drive(side.send, warm_up or mail[:_WARM_UP], _BUSY)
     for turn in range(_ROUNDS):
         for side, (walls, cpus, latencies) in zip(sides, totals, strict=True):
             pids = family(*side.roots)
@@ -91,10 +91,10 @@ def _direct(server: Serve | Rspamd) -> Side:
         if reply.action not in ("accept", "continue") or any(b"verdict=unscanned" in data for _, data in reply.edits):
             raise RuntimeError(f"{type(server).__name__} did not judge a message: {reply}")
 
-    return Side(send, _processes(server))
+    return Side(send, processes(server))
 
 
-def _processes(server: Serve | Rspamd) -> list[int]:
+def processes(server: Serve | Rspamd) -> list[int]:
     return [server.process.pid, *([server.redis.process.pid] if isinstance(server, Rspamd) else [])]
 
 
@@ -126,7 +126,7 @@ def _smtp(mta: Postfix, behind: Serve | Rspamd | None = None) -> Side:
                     if not reply.startswith(b"250"):
                         raise RuntimeError(f"Postfix did not take a message: {reply!r}")
 
-    return Side(send, _processes(behind) if behind else ())
+    return Side(send, processes(behind) if behind else ())
 
 
 def postfix(ours: Serve, peer: Rspamd, workload: Workload, count: int) -> Iterator[Row]:

@@ -80,7 +80,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
     with Store(config.state_dir, readonly=True) as store:
         scanner = Scanner.of_store(config, store)
     if not (args.json or scanner.model.generation.trained):
-        complain(f"there is no trained model in {config.state_dir}, so next to nothing is flagged")
+        complain(f"there is no trained model in {config.state_dir}, so only the rules judge")
     job = _Job(scanner, arrival, items, _as_json if args.json else _as_text)
     mapper = map_here if scanner.model.uses_gpu else map_forked  # CUDA does not survive a fork
     share, status = min(max(len(items) // (4 * cores()), _LEAST_SHARE), _MOST_SHARE), 0

@@ -26,7 +26,7 @@ from tests.servers.serve import Serve
 
 _FIRST_CLIENT = ipaddress.IPv4Address("198.18.0.1")  # RFC 2544
 _KEYS, _MAILERS, _REGULARS, _WARM_UP = 20, 10, 100, 100
-_LATE_SECONDS, _SESSIONS = 0.5, 200
+_LATE_SECONDS, _SESSIONS, _BUSY = 0.5, 200, 8
 _REPLACED = re.compile(rb"from|dkim-signature|arc-.*|authentication-results|return-path", re.IGNORECASE)
 _LISTS = {"client_lists": ["clients.example"], "link_lists": ["links.example"]}
 _RSPAMD_LISTS = """rbls {
@@ -128,8 +128,8 @@ def _with_slow_dns(state_dir: Path, nsd: Nsd, mail: Sequence[Sent]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("index", type=Path, metavar="INDEX", help="lines of `spam|ham PATH`, with both kinds")
-    parser.add_argument("--learn", type=int, default=1000, metavar="N", help="messages to learn first (%(default)s)")
-    parser.add_argument("--messages", type=int, default=1000, metavar="N", help="for each timing (%(default)s)")
+    parser.add_argument("--learn", type=int, default=4000, metavar="N", help="messages to learn first (%(default)s)")
+    parser.add_argument("--messages", type=int, default=2000, metavar="N", help="to sign and send (%(default)s)")
     args = parser.parse_args()
     if not (found := sites([args.index], args.learn)):
         parser.error("the index must have both spam and ham")
@@ -147,13 +147,19 @@ def main() -> None:
         _rspamd(nsd) as peer,
     ):
         peer.learn(learned)
-        for name, mail in (("each one new", new), (f"{_REGULARS} that recur", regular)):
-            mine, theirs = race([_side(ours), _side(peer)], mail, 1, warm_up=regular[:_WARM_UP])
+        for name, mail, connections in (
+            (f"{_REGULARS} that recur", regular, 1),
+            (f"{_REGULARS} that recur", regular, _BUSY),
+            ("each one new", new[::2], 1),
+            ("each one new", new[1::2], _BUSY),
+        ):
+            mine, theirs = race([_side(ours), _side(peer)], mail, connections, warm_up=regular[:_WARM_UP])
             passing = [_share_passing(server, mail[-_WARM_UP:]) for server in (ours, peer)]
             ratio = f"{mine.cpu_ms / theirs.cpu_ms:.2f}"
-            rows.append([name, figure(mine.cpu_ms), figure(theirs.cpu_ms), ratio, ", ".join(passing)])
+            rows.append([name, str(connections), figure(mine.cpu_ms), figure(theirs.cpu_ms), ratio, ", ".join(passing)])
         print(subprocess.run(["rspamd", "--version"], capture_output=True, text=True).stdout.splitlines()[0])
-        print_table(["senders", "our CPU, ms", "Rspamd's", "ratio", "a sample that passes all three, for each"], rows)
+        heads = ["senders", "connections", "our CPU, ms", "Rspamd's", "ratio", "DKIM, SPF and DMARC pass, for each"]
+        print_table(heads, rows)
         print(_with_slow_dns(ours.state_dir, nsd, new))
 
 

@@ -9,12 +9,12 @@ import functools
 import ipaddress
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import spf as pyspf
 
 from knn_milter.mail.domains import ascii_host
-from knn_milter.signals.lookups import Address, Lookups
+from knn_milter.signals.lookups import Address, Lookups, packed
 from knn_milter.signals.resolver import Answer, Kind, Question
 from knn_milter.signals.results import Spf
 
@@ -24,7 +24,7 @@ LONGEST_RECORD, LONGEST_TERM = 8192, 512
 CPU_SECONDS = 0.03  # for all runs. An honest record takes a hundredth of that.
 
 _MOST_HOSTS = 10  # of an MX or PTR answer
-_REMEMBERED_TERMS = 8192
+_REMEMBERED_RECORDS, _LONGEST_REMEMBERED = 256, 2048
 
 _Term = tuple[str, str, str, int, str]  # as written, the mechanism, its argument, the prefix length, the result
 
@@ -35,6 +35,7 @@ async def check_spf(lookups: Lookups, client: Address, helo: str, sender: str) -
     domain = ascii_host((domain if at_sign else "") if sender else helo)
     if "." not in domain or domain.startswith("["):
         return Spf("none", domain, not sender)
+    await lookups.txt(domain)
     query = _Query(lookups, client, local or "postmaster", domain, helo)
     while isinstance(result := query.run(), asyncio.Future):
         await result
@@ -61,6 +62,9 @@ class _Query(pyspf.query):  # type: ignore[misc]
         self._asked: set[Question] = set()
         self._likely: dict[Question, None] = {}  # in the order of their need
         self._hosts: set[str] = set()
+        # Work that later runs need not repeat.
+        self._shortened: dict[str, str] = {}
+        self._plain_terms: dict[str, dict[str, _Term]] = {}  # by the domain whose record holds them
         self._guesses, self._cpu_left = 0, CPU_SECONDS
 
     def run(self) -> str | asyncio.Future[Answer]:
@@ -72,7 +76,7 @@ class _Query(pyspf.query):  # type: ignore[misc]
             self._guess()
             self._cpu_left = self._cpu_limit - time.thread_time()
             return waiting.answer
-        except (LookupError, ValueError, NameError, TypeError):  # how pyspf fails on some malformed macros
+        except (LookupError, ValueError, NameError, TypeError, OSError):  # how pyspf fails on some malformed macros
             return "permerror"
 
     def _guess(self) -> None:
@@ -112,18 +116,21 @@ class _Query(pyspf.query):  # type: ignore[misc]
 
     def dns_spf(self, domain: str) -> str | None:
         record: str | None = super().dns_spf(domain)
-        if record and (len(record) > LONGEST_RECORD or max(map(len, record.split(" "))) > LONGEST_TERM):
-            raise pyspf.PermError("the record is too long")
-        return record
+        if record is None:
+            return None
+        if record not in self._shortened:
+            self._shortened[record] = _without_other_networks(record, self._client)
+        return self._shortened[record]
 
     def validate_mechanism(self, mech: str) -> _Term:
-        if mech.startswith(("ip4:", "ip6:")):
-            return _network_term(mech)
+        if mech in self._plain_terms.setdefault(self.d, {}):
+            return self._plain_terms[self.d][mech]
         term: _Term = super().validate_mechanism(mech)
+        if "%" in mech:  # a name that a macro makes tells of this message, so it is asked only if it is needed
+            return term
+        self._plain_terms[self.d][mech] = term
         _, mechanism, name, _, _ = term
-        # A name that a macro makes tells the domain's owner about this message, so it is asked only if it is needed.
-        kind = {"include": Kind.TXT, "mx": Kind.MX, "a": self._address_kind}.get(mechanism)
-        if kind and "%" not in mech:
+        if kind := {"include": Kind.TXT, "mx": Kind.MX, "a": self._address_kind}.get(mechanism):
             self._likely[name.lower(), kind] = None
         return term
 
@@ -133,25 +140,49 @@ class _Query(pyspf.query):  # type: ignore[misc]
 
     def cidrmatch(self, ipaddrs: Sequence[str], n: int) -> bool:
         spare = self._client.max_prefixlen - n
-        try:
-            return any(_number(text) >> spare == int(self._client) >> spare for text in ipaddrs)
-        except ValueError:
-            raise pyspf.PermError("not an address") from None
+        return any(_number(text) >> spare == int(self._client) >> spare for text in ipaddrs)
 
     def get_explanation(self, spec: str) -> None:
         """It is for the text of a refusal, which we never quote."""
 
 
-@functools.lru_cache(_REMEMBERED_TERMS)
-def _network_term(text: str) -> _Term:
-    """Most terms are of this kind, and the large senders' are met again and again. They depend on no message."""
-    term: _Term = _TERM_READER.validate_mechanism(text)
-    return term
+class _Network(NamedTuple):
+    mechanism: str  # ip4 or ip6
+    spare_bits: int
+    prefix: int
 
 
-@functools.lru_cache(_REMEMBERED_TERMS)
+def _without_other_networks(record: str, client: Address) -> str:
+    """Most terms are networks that do not hold the client. They change nothing, and pyspf is slow to read them."""
+    mechanism, number = f"ip{client.version}", int(client)
+    terms = _remembered_terms(record) if len(record) <= _LONGEST_REMEMBERED else _terms(record)
+    return " ".join(
+        [
+            text
+            for text, net in terms
+            if not net or (net.mechanism == mechanism and number >> net.spare_bits == net.prefix)
+        ]
+    )
+
+
+def _terms(record: str) -> list[tuple[str, _Network | None]]:
+    texts = record.split(" ")
+    if len(record) > LONGEST_RECORD or max(map(len, texts)) > LONGEST_TERM:
+        raise pyspf.PermError("the record is too long")
+    return [(text, _network(text) if text.startswith(("ip4:", "ip6:")) else None) for text in texts]
+
+
+_remembered_terms = functools.lru_cache(_REMEMBERED_RECORDS)(_terms)  # the large mailers' are met again and again
+
+
+def _network(term: str) -> _Network:
+    _, mechanism, address, length, _ = _TERM_READER.validate_mechanism(term)
+    spare_bits = (ipaddress.IPV4LENGTH if mechanism == "ip4" else ipaddress.IPV6LENGTH) - length
+    return _Network(mechanism, spare_bits, _number(address) >> spare_bits)
+
+
 def _number(address: str) -> int:
-    return int(ipaddress.ip_address(address))
+    return int.from_bytes(packed(address.encode()))
 
 
 _TERM_READER = pyspf.query("192.0.2.1", "postmaster@example.org", "example.org")

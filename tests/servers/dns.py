@@ -27,6 +27,7 @@ server:
     xfrdfile: ""
     xfrdir: "{folder}"
     database: ""
+    minimal-responses: yes
     rrl-ratelimit: 0
     rrl-whitelist-ratelimit: 0
 remote-control:

@@ -4,8 +4,8 @@ import time
 from collections.abc import Sequence
 
 from knn_milter.extract.rules.rule import Rule, with_operands
-from knn_milter.extract.rules.scanner import Scanner, scanners
-from knn_milter.extract.rules.sections import lay_out, named_headers
+from knn_milter.extract.rules.search import Search, searches
+from knn_milter.extract.rules.sections import Buffers, lay_out, named_headers
 from knn_milter.mail.content import Content
 
 _SAMPLE = 256
@@ -24,22 +24,17 @@ def rule_costs(rules: Sequence[Rule], contents: Sequence[Content]) -> dict[str, 
     }
     costs = dict.fromkeys((rule.name for rule in rules), 0.0)
     if groups and buffers:
-        alone = scanners(list(groups.values()))
+        alone = searches(list(groups.values()))
         # Noise only ever adds, so take the least of several rounds, spread out so that a burst spoils few.
-        rounds = [[_seconds(scanner, buffers) for scanner in alone] for _ in range(_ROUNDS)]
-        overhead = min(_seconds(alone[0], [b""] * count) for _ in range(_ROUNDS))
+        rounds = [[_seconds(search, buffers) for search in alone] for _ in range(_ROUNDS)]
+        overhead = min(_seconds(alone[0], [Buffers(b"", b"")] * count) for _ in range(_ROUNDS))
         for name, times in zip(groups, zip(*rounds, strict=True), strict=True):
             costs[name] = max(min(times) - overhead, 0.0) / count
     return costs
 
 
-def _ignore(number: int, start: int, end: int, flags: int, context: None) -> None:
-    pass
-
-
-def _seconds(scanner: Scanner, buffers: list[bytes]) -> float:
-    scan = scanner.scan
+def _seconds(search: Search, messages: list[Buffers]) -> float:
     start = time.thread_time()
-    for buffer in buffers:
-        scan(buffer, _ignore)
+    for buffers in messages:
+        search.hits(buffers)
     return time.thread_time() - start

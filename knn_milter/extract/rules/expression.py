@@ -38,10 +38,13 @@ def evaluate(expression: Expression, fired: Container[str]) -> bool:
     if isinstance(expression, str):
         return expression in fired
     least, most, terms = expression
-    true = 0
+    true, left = 0, len(terms)
     for term in terms:
         true += term in fired if isinstance(term, str) else evaluate(term, fired)
-    return least <= true <= most
+        left -= 1
+        if true + left < least:  # as soon as one term of an `and` is false
+            return False
+    return true <= most
 
 
 def names(expression: Expression) -> Iterator[str]:

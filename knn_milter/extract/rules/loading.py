@@ -13,7 +13,8 @@ from knn_milter.config.schema import Invalid, setting
 from knn_milter.errors import UserError
 from knn_milter.extract.rules import expression, sections
 from knn_milter.extract.rules.rule import GTUBE, NO_RULES_FIRED, Rule, with_operands
-from knn_milter.extract.rules.scanner import refusal, scanners
+from knn_milter.extract.rules.scanner import refusal
+from knn_milter.extract.rules.search import searches
 from knn_milter.mail.content import Fact
 from knn_milter.mail.signals import Signal
 
@@ -172,7 +173,7 @@ def _check_patterns(path: Path, entries: dict[str, _Entry], rules: list[Rule]) -
     if not confined:
         return
     try:
-        scanners([list(enumerate(confined))])
+        searches([list(enumerate(confined))])
     except ValueError as error:
         for (name, pattern), rewritten in zip(written, confined, strict=True):
             if cause := refusal(rewritten):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from knn_milter.errors import UserError
 from knn_milter.extract.rules.expression import evaluate
 from knn_milter.extract.rules.rule import NO_RULES_FIRED, Rule, unlearned, with_operands
-from knn_milter.extract.rules.scanner import scanners
+from knn_milter.extract.rules.search import searches
 from knn_milter.extract.rules.sections import lay_out, named_headers
 from knn_milter.mail.content import Content
 
@@ -26,27 +26,25 @@ class RuleSet:
         self._facts = [(rule.name, rule.fact) for rule in running if rule.fact]
         self._fact_mask = functools.reduce(operator.or_, (fact for _, fact in self._facts), 0)
         self._metas = [(rule.name, rule.meta) for rule in running if rule.meta is not None]
+        # Sets of meta rules, a bit for each. One needs working out only if an operand fires, or if it needs none.
+        self._unprompted = sum(1 << place for place, (_, meta) in enumerate(self._metas) if evaluate(meta, ()))
+        self._prompted_by = dict.fromkeys((rule.name for rule in running), 0)
+        for place, rule in enumerate(rule for rule in running if rule.meta is not None):
+            for operand in rule.operands:
+                self._prompted_by[operand] |= 1 << place
         scanned = [rule for rule in running if rule.patterns]
         self._scanned = [rule.name for rule in scanned]
         patterns = [(number, pattern) for number, rule in enumerate(scanned) for pattern in rule.patterns]
         self._headers = named_headers(pattern for _, pattern in patterns)
         try:
-            self._scan = scanners([patterns])[0].scan if patterns else None
+            self._search = searches([patterns])[0]
         except ValueError as error:
             raise UserError(f"rules: the patterns do not compile together: {error}; simplify or disable some") from None
         self._conclusions: dict[tuple[int, int, frozenset[str]], tuple[str, ...]] = {}
 
     def match(self, content: Content, signals: frozenset[str] = frozenset()) -> tuple[str, ...]:
         """The names of the rules that fire, in the order in which they were loaded."""
-        hits = 0
-
-        def report(number: int, start: int, end: int, flags: int, context: None) -> None:
-            nonlocal hits
-            hits |= 1 << number
-
-        if self._scan:
-            self._scan(lay_out(content, self._headers), report)
-        key = hits, int(content.facts) & self._fact_mask, signals
+        key = self._search.hits(lay_out(content, self._headers)), int(content.facts) & self._fact_mask, signals
         names = self._conclusions.get(key)
         if names is None:
             if len(self._conclusions) >= _REMEMBERED:
@@ -61,9 +59,14 @@ class RuleSet:
             number = hits.bit_length() - 1
             fired.add(self._scanned[number])
             hits ^= 1 << number
-        for name, expression in self._metas:
+        pending = functools.reduce(operator.or_, map(self._prompted_by.__getitem__, fired), self._unprompted)
+        while pending:
+            first = pending & -pending  # operands come before the rules that name them
+            name, expression = self._metas[first.bit_length() - 1]
             if evaluate(expression, fired):
                 fired.add(name)
+                pending |= self._prompted_by[name]
+            pending ^= first
         if fired.isdisjoint(self._spam):
             fired.add(NO_RULES_FIRED)
         return tuple(sorted(fired & self._order.keys(), key=self._order.__getitem__))

@@ -1,6 +1,6 @@
-"""One buffer for all patterns, and the rewriting that keeps each pattern inside its own part of it.
+"""The buffers that patterns search, and the rewriting that keeps each pattern inside its own part of them.
 
-The buffer has a line for each header, link and attachment, and one for the text. We write the first byte of every
+One buffer is the text. The other has a line for each header, link and attachment. We write the first byte of every
 line, a tag, so mail cannot forge one. A pattern is tied to its tag, and none of its atoms can match a line end.
 """
 
@@ -8,6 +8,7 @@ import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,8 @@ from knn_milter.native.parts import NONE
 BODY, LINK, ATTACHMENT = r"\A", r"\n\x02", r"\n\x03"
 
 _HEADER_TAG = 1
+_BEFORE_TAG = r"\n\x0"
+_UTF8 = "(*UTF8)"
 _HEADER_NAME = re.compile(r"\\n\\x01([^: ]+): ")
 _ENDS_NAME = byte_set(b":")
 _TOKEN = re.compile(r"\[\^?\]?(?:\\.|\[:\w+:\]|[^\]\\])*\]|\\x[0-9a-fA-F]{2}|\\.|\(\?-?i[:)]|\(\?:|\([?*].?|.", re.S)
@@ -31,23 +34,31 @@ _REWRITTEN = {r"\A": "^", r"\Z": "$", r"\z": "$", r"\s": r"[^\S\n]", r"\W": r"[^
 _NEVER = r"(?:\n\n)"  # a tag follows every line end but the last
 
 
+class Buffers(NamedTuple):
+    text: bytes
+    lines: bytes
+
+
+def is_for_text(confined: str) -> bool:
+    return not confined.removeprefix(_UTF8).startswith(_BEFORE_TAG)
+
+
 def named_headers(patterns: Iterable[str]) -> Table:
     """The headers that confined patterns look at."""
     names = {re.sub(r"\\(.)", r"\1", name).lower() for pattern in patterns for name in _HEADER_NAME.findall(pattern)}
     return table(dict.fromkeys(names, 0))
 
 
-def lay_out(content: Content, headers: Table) -> bytes:
-    """The buffer that patterns scan. Most of a head is signatures and the like, which no rule names."""
-    return _laid_out(content.text, content.head, content.links, content.attachments, headers)
+def lay_out(content: Content, headers: Table) -> Buffers:
+    """Most of a head is signatures and the like, which no rule names."""
+    lines = _laid_out(content.head, content.links, content.attachments, headers)
+    return Buffers(content.text.replace(b"\n", b" "), lines)
 
 
 @kernel
-def _laid_out(text: bytes, head: bytes, links: bytes, attachments: bytes, headers: Table) -> bytes:
-    out = np.empty(len(text) + 2 * (len(head) + len(links) + len(attachments)) + 4, np.uint8)
-    size = len(text)
-    for place in range(size):
-        out[place] = chars.SPACE if text[place] == chars.NEWLINE else text[place]
+def _laid_out(head: bytes, links: bytes, attachments: bytes, headers: Table) -> bytes:
+    out = np.empty(2 * (len(head) + len(links) + len(attachments)) + 4, np.uint8)
+    size = 0
     for tag, lines in enumerate((head, links, attachments), _HEADER_TAG):
         at = 0
         while at < len(lines):
@@ -83,10 +94,11 @@ def confine(pattern: str, section: str) -> str:
             start = section + "?" if section.endswith(" ") and _can_be_empty(rest, "$") else section
             tied.append(f"{start}(?:{''.join(rest)})")
         if next((token for token in branch if token not in _CASE_SWITCHES), "") != "^":
-            tied.append(f"{section}.*(?:{''.join(_NEVER if token == '^' else token for token in branch)})")
+            before = "" if section == BODY else f"{section}.*"
+            tied.append(f"{before}(?:{''.join(_NEVER if token == '^' else token for token in branch)})")
         switches = [token for depth, token in _depths(branch) if not depth and token in _CASE_SWITCHES][-1:]
     whole = "|".join(tied)
-    return "(*UTF8)" + _WIDE.sub(_spelt_out, whole) if wide else whole
+    return _UTF8 + _WIDE.sub(_spelt_out, whole) if wide else whole
 
 
 def _spelt_out(found: re.Match[str]) -> str:

@@ -24,6 +24,9 @@ class Fact(enum.IntFlag):
     FOREIGN_REPLY_TO = enum.auto()  # replies go to another site than the sender's
     ADDRESS_IN_NAME = enum.auto()  # the sender's display name holds an address at another site
     TO_SELF = enum.auto()
+    OTHER_REPLY_TO = enum.auto()  # replies go to another address than the sender's
+    SAME_SITE = enum.auto()  # the sender is at the site of the first recipient in To
+    RECIPIENT_IN_NAME = enum.auto()  # the sender is elsewhere, but its display name holds that site
 
 
 class Content(NamedTuple):

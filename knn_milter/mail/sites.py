@@ -17,6 +17,9 @@ _COMPARED_BYTES = 1000  # of a header
 _LINK_MISMATCH, _ADDRESS_IN_NAME, _FOREIGN_REPLY_TO, _TO_SELF = (
     Fact[name].value for name in ("LINK_MISMATCH", "ADDRESS_IN_NAME", "FOREIGN_REPLY_TO", "TO_SELF")
 )
+_OTHER_REPLY_TO, _SAME_SITE, _RECIPIENT_IN_NAME = (
+    Fact[name].value for name in ("OTHER_REPLY_TO", "SAME_SITE", "RECIPIENT_IN_NAME")
+)
 
 
 def _differ(one: bytes, other: bytes) -> bool:
@@ -28,17 +31,20 @@ def site_facts(message: Message, links: bytes) -> int:
     if _NAMES_SITE.search(links) and any(_differ(*hosts) for hosts in _NAMED_LINK.findall(b"\n" + links)):
         facts |= _LINK_MISMATCH
     written, reply_to, to = message.values((b"from", b"reply-to", b"to"))
-    to, at_sign = to.lower(), written.find(b"@")
-    has_several = written.count(b"@") > 1
-    may_be_to_self = to.find(written[at_sign - 1 : at_sign + 2].lower()) >= 0
-    if (has_several or reply_to or may_be_to_self) and (sender := address(written)):
-        home = sender.rpartition(b"@")[2]
-        if has_several and any(_differ(domain, home) for domain in _DOMAIN.findall(written, 0, _COMPARED_BYTES)):
-            facts |= _ADDRESS_IN_NAME
-        if reply_to and (replied := address(reply_to).rpartition(b"@")[2] or _first_domain(reply_to)):
-            facts |= _FOREIGN_REPLY_TO if _differ(replied, home) else 0
-        if to.find(sender) >= 0 and address(to) == sender:
-            facts |= _TO_SELF
+    sender = address(written)
+    if not sender:
+        return facts
+    home = sender.rpartition(b"@")[2]
+    if written.count(b"@") > 1 and any(_differ(host, home) for host in _DOMAIN.findall(written, 0, _COMPARED_BYTES)):
+        facts |= _ADDRESS_IN_NAME
+    if reply_to and reply_to != written and (replied := address(reply_to)) != sender:
+        host = replied.rpartition(b"@")[2] or _first_domain(reply_to)
+        facts |= _OTHER_REPLY_TO | (_FOREIGN_REPLY_TO if _differ(host, home) else 0) if host else 0
+    if reader := _first_domain(to).lower():
+        if not _differ(reader, home):
+            facts |= _SAME_SITE | (_TO_SELF if to.lower().find(sender) >= 0 and address(to) == sender else 0)
+        elif written.lower().partition(b"<")[0].find(site(reader)) >= 0 and b"<" in written:
+            facts |= _RECIPIENT_IN_NAME
     return facts
 
 

@@ -11,12 +11,14 @@ RULES = load_rules(Rules())
 # A rule, where it looks, what fires it, and a near miss that honest mail holds.
 CASES = """
 BRAND_SPOOF | head | From: "PayPal Service" <a@paypal.com.example.net> | From: PayPal <service@mail.paypal.com>
-BRAND_SPOOF | head | From: "Netflix a@netflix.com" <a@notnetflix.com> | From: Amazonia Tours <a@example.com>
+BRAND_SPOOF | head | From: Netflix.com <a@notnetflix.com> | From: Amazonia Tours <a@example.com>
 FROM_BRAND_LOOKALIKE | head | From: a@paypal-secure.example | From: a@paypal.com
 FROM_NAMES_HELPDESK | head | From: Webmail Team <a@example.net> | From: Library <helpdesk@example.com>
 FROM_NAMES_OFFICIAL | head | From: World Bank <a@example.net> | From: Food Bank <a@example.org>
 FROM_HONORIFIC | head | From: "Mrs. Widow" <a@example.net> | From: Mission Control <a@example.org>
 FROM_FREEMAIL | head | From: <a@gmail.com> | From: "a@gmail.com via list" <list@example.org>
+FROM_GENERATED | head | From: Billing 591372 <a@example.com> | From: Studio 54 <a@example.com>
+FAKE_BOUNCE | head | Subject: Returned mail\\nX-Mailer: Microsoft Outlook Express | Subject: Returned mail
 FROM_CHEAP_TLD | head | From: a@example.top | From: Desk <desk.top@example.org>
 FROM_TENANT_DEFAULT | head | From: <a@example.onmicrosoft.com> | From: <a@microsoft.com>
 REPLY_TO_FREEMAIL | head | Reply-To: a@yahoo.co.uk | To: a@yahoo.co.uk
@@ -33,11 +35,15 @@ SENT_BY_SCRIPT | head | X-PHP-Script: example.com/a.php | X-Mailer: Mutt
 LIST_DISCUSSION | head | List-Id: a\\nList-Post: <mailto:a>\\nReferences: <1> | List-Id: a\\nList-Post: NO
 AUTO_SUBMITTED | head | Auto-Submitted: auto-replied | Auto-Submitted: no
 LINK_TO_IP | links | http://192.0.2.1 | http://192.0.2.1.example.com/
+LINK_TO_BARE_HOST | links | http://192.0.2.1/ | http://192.168.0.1/
+LINK_BRAND_IN_HOST | links | https://paypal.com.login.example/ | https://www.paypal.com.au/
+LINK_STORED_PAGE | links | https://storage.googleapis.com/a/b.html | https://storage.googleapis.com/a/b.png
+LINK_SHORT_PADDED | links | https://is.gd/a?12345678 | https://is.gd/a?utm_source=news
 LINK_USERINFO | links | https://example.com@example.net/ | https://example.com/@blog
 LINK_PUNYCODE | links | https://www.xn--e1a.example/ | https://example.com/xn--a
 LINK_SHORTENER | links | https://bit.ly/a | https://orbit.ly/a
 LINK_FREE_HOST | links | https://a.pages.dev/ | https://example.com/web.apps
-LINK_IPFS | links | https://example.net/ipfs/a | https://example.com/ipfs-guide
+LINK_IPFS | links | https://example.net/ipfs/bafy | https://example.com/ipfs-guide
 LINK_CHEAP_TLD | links | https://example.xyz/ | https://www.click.example.com/
 LINK_REDIRECT | links | https://www.google.com/amp/s/example.net | https://www.google.com/maps
 LINK_HACKED_SITE | links | https://example.net/wp-content/a.php | https://example.com/wp-content/a.png
@@ -49,8 +55,8 @@ ATTACH_PROGRAM | attachments | application/pdf a.EXE | text/plain a.exe.txt
 ATTACH_DISK_IMAGE | attachments | application/octet-stream a.iso | image/png a.img.png
 ATTACH_MACROS | attachments | application/msword a.docm | application/msword a.docx
 ATTACH_DOUBLE_SUFFIX | attachments | text/html a.pdf.html | application/gzip a.tar.gz
-ATTACH_RISKY_PAYMENT | attachments | application/zip invoice.zip | application/pdf invoice.pdf
-ATTACH_RISKY_PAYMENT | attachments | image/svg+xml payment.svg | image/svg+xml logo.svg
+ATTACH_RISKY_PAYMENT | attachments | application/zip invoice.iso | application/pdf invoice.pdf
+ATTACH_PACKED_PAYMENT | attachments | application/zip invoice.zip | application/zip photos.zip
 ATTACH_SIGNATURE | attachments | application/pgp-signature a.asc | image/png signature.png
 GREETING_GENERIC | text | Dear valued customer | Dear colleagues
 LURE_VERIFY | text | verify your account | verify your email address
@@ -66,9 +72,9 @@ LURE_QR_CODE | text | scan the QR code | your ticket has a QR code
 LURE_FAVOUR | text | buy some gift cards | your gift card balance
 LURE_MACROS | text | enable editing | enable logging
 DEADLINE | text | act within 24 hours | open 24 hours
-PRESSURE | text | Dear user, verify your account within 24 hours | we will answer within 24 hours
-ADVANCE_FEE | text | my late client left 9 million US dollars | we raised 9 million US dollars
-ADVANCE_FEE | text | send your full name for the compensation fund | enter your full name
+PRESSURE | text | Dear user, verify your account within 24 hours or your account will be locked | within 24 hours
+ADVANCE_FEE | text | I am Mr X. My late client left 9 million US dollars | we raised 9 million US dollars
+ADVANCE_FEE | text | Dear beneficiary, send your full name for the compensation fund | enter your full name
 FRAUD_PROPOSAL | text | a business proposal | a budget proposal
 FRAUD_PRIZE | text | you have won a car | you have wondered
 FRAUD_LOAN | text | do you need a loan | your library loan

@@ -2,31 +2,25 @@
 
 # The sender
 
-FROM_NAMES_BRAND:
-  description: The sender's display name is a brand that phishing often borrows.
-  header:
-    From: '^[^<]*\b(paypal|microsoft|office ?365|onedrive|sharepoint|docusign|dropbox|wetransfer|netflix|amazon|apple id|icloud|linkedin|facebook|instagram|coinbase|metamask|binance|wells fargo|bank of america|american express|mcafee|norton ?(lifelock|antivirus|360|security)|geek squad|fedex|dhl express|usps|royal mail|walmart|costco)\b[^<]*<'
-FROM_BRAND_SITE:
-  description: The sender's address is at one of those brands' own sites.
-  ham: true
-  header:
-    From: '[@.](paypal|microsoft|microsoftonline|office365|onedrive|sharepointonline|docusign|dropbox|dropboxmail|wetransfer|netflix|amazon|amazonaws|apple|linkedin|facebookmail|instagram|coinbase|metamask|binance|wellsfargo|bankofamerica|americanexpress|mcafee|norton|bestbuy|geeksquad|fedex|dhl|usps|royalmail|walmart|costco)\.(com|net|io|ca|de|es|fr|it|nl|in|co\.uk|co\.jp|com\.au)>?$'
-BRAND_SPOOF:
-  description: The display name is a brand, but the address is not at a brand's site.
-  meta: FROM_NAMES_BRAND and not FROM_BRAND_SITE
-  start: 2
-FROM_BRAND_LOOKALIKE:
-  description: The sender's domain misspells a brand, or joins one to another word.
-  header:
-    From:
-      - '(paypa1|paypai|micros0ft|rnicrosoft|amaz0n|arnazon|netfl1x|g00gle|faceb00k|app1e)'
-      - '@(paypal|microsoft|amazon|netflix|apple|docusign|fedex)-(secur|support|verif|account|billing|service|alert)'
-  start: 2.5
 FROM_NAMES_HELPDESK:
   description: The display name poses as the reader's own mail or IT service.
   header:
-    From: '^[^<@]*(mail admin|mail server|mail support|mail security|webmail|helpdesk|help desk|system admin|server admin|cpanel|account security)[^<@]*<'
+    From:
+      - '^[^<@]*(mail.?(admin|server|support|security|team|service|notification|alert|system)|web ?mail|mailbox|help ?desk|(system|server|domain) admin|cpanel|account security|\bit (support|desk|service))[^<@]*<'
+      - '^[^<@]*((邮箱|邮件|系统)管理员|邮件系统)[^<@]*<'
+  start: 0.5
+FROM_NAMES_RECIPIENT:
+  description: The display name holds the recipient's domain, but the address is elsewhere.
+  fact: RECIPIENT_IN_NAME
   start: 1
+FROM_RECIPIENT_SITE:
+  description: The sender's address is at the recipient's site.
+  ham: true
+  fact: SAME_SITE
+FROM_VIA:
+  description: A list or a service says whom it writes for.
+  ham: true
+  header: {From: ' via [^<]+<'}
 FROM_NAMES_OFFICIAL:
   description: The display name is a bank officer, a lawyer or a world body.
   header:
@@ -43,12 +37,22 @@ FROM_ADDRESS_IN_NAME:
 FROM_FREEMAIL:
   description: The sender uses a free mailbox.
   header:
-    From: '@(gmail|googlemail|outlook|hotmail|yahoo|aol|icloud|yandex|gmx|proton|protonmail)\.[a-z.]+>?$'
+    From: &free_mailboxes >-
+      @((gmail|googlemail|outlook|hotmail|live|yahoo|ymail|aol|icloud|yandex|gmx|proton|protonmail|zohomail)(\.com?)?\.[a-z]+|(vip\.)?(qq|163|126|sina|foxmail|mail|email|usa|consultant|naver)\.com|(mail|list|bk|inbox)\.(ru|ua)) ?>?$
 FROM_CHEAP_TLD:
   description: The sender's domain ends in a suffix that is sold cheaply and much abused.
   header:
-    From: '\.(top|xyz|icu|click|buzz|cfd|sbs|cyou|bond|rest|monster|quest|lol|mom|autos|beauty|boats|hair)>?$'
-  start: 1.5
+    From: '\.(top|xyz|icu|click|buzz|cfd|sbs|cyou|bond|rest|monster|quest|lol|mom|autos|beauty|boats|hair|cam|tk|ml|ga|cf|gq)>?$'
+  start: 1
+FROM_GENERATED:
+  description: The sender's name or address looks made by a program, one of thousands.
+  header:
+    From:
+      - '@([a-z0-9-]+\.)*[a-z0-9]*[bcdfghjklmnpqrstvwxz]{6}[a-z0-9]*\.(com|cn|net|org|us|info|shop)>?$'
+      - '[a-z]\d{4,}@[a-z-]+\d+\.[a-z0-9-]{5,}\.[a-z.]+>?$'
+      - '@[a-z0-9.-]*(\d+-\d+-\d+-\d+\.|\.vps\.ovh\.net)'
+      - '^[^<@]*[a-z][ .#]+\d{5,}"? (via [^<]+)?<'
+  start: 1
 FROM_TENANT_DEFAULT:
   description: The sender uses the default domain of a cloud account.
   header: {From: ['\.onmicrosoft\.com>?$', '\.firebaseapp\.com>?$']}
@@ -60,19 +64,25 @@ REPLY_TO_ELSEWHERE:
   fact: FOREIGN_REPLY_TO
 REPLY_TO_FREEMAIL:
   description: Replies go to a free mailbox.
-  header:
-    Reply-To: '@(gmail|outlook|hotmail|yahoo|aol|yandex|gmx|proton|protonmail)\.[a-z.]+>?$'
+  header: {Reply-To: *free_mailboxes}
+REPLY_TO_OTHER:
+  description: Replies go to another address than the sender's.
+  fact: OTHER_REPLY_TO
 REPLY_DIVERTED:
-  description: Replies are diverted from the sender's site to a free mailbox.
-  meta: REPLY_TO_FREEMAIL and REPLY_TO_ELSEWHERE and not LIST_ID
+  description: Replies are diverted from the sender's site to a free mailbox, as a contact form's are too.
+  meta: REPLY_TO_FREEMAIL and REPLY_TO_ELSEWHERE and not (FROM_VIA or FROM_FREEMAIL)
   start: 1
+REPLY_TO_SECOND_MAILBOX:
+  description: It is from one free mailbox and asks for replies at another, which will outlive the first.
+  meta: FROM_FREEMAIL and REPLY_TO_FREEMAIL and REPLY_TO_OTHER
+  start: 2
 TO_UNDISCLOSED:
   description: The recipients are hidden.
   header: {To: ['undisclosed', '^"?recipients"? <']}
 COLD_BLIND_COPY:
   description: Hidden recipients, with a free mailbox to answer to.
   meta: TO_UNDISCLOSED and (REPLY_TO_FREEMAIL or FROM_FREEMAIL)
-  start: 1.5
+  start: 1
 
 # The subject
 
@@ -86,12 +96,14 @@ SUBJECT_EXCLAIMS:
 SUBJECT_URGENT:
   description: The subject presses for action.
   header:
-    Subject: '(urgent|action required|action needed|immediate action|final (notice|warning|reminder)|last warning|respond now|attention required)'
+    Subject:
+      - '(urgent|action.required|action needed|immediate action|final (notice|warning|reminder)|last warning|respond now|attention required)'
+      - 'dringend|letzte (mahnung|warnung)|[úu]ltim[oa] (aviso|advertencia)|срочно|緊急|至急|紧急|【重要'
 SUBJECT_GREETING:
   description: The subject is only a greeting.
   header:
-    Subject: '^(re: )?(hello|greetings?|good (day|morning|news)|dear (friend|sir|partner|beloved)|my dear|attention|attn)( dear| friend| to you)?[ .,!:]*$'
-  start: 1
+    Subject: '^(re: )?(hello|greetings?|good (day|morning)|dear (friend|sir|partner|beloved)|my dear|attention|attn)( dear| friend| to you)?[ .,!:]*$'
+  start: 0.5
 SUBJECT_HAS_ADDRESS:
   description: The subject holds a mail address, as mail merges often put it.
   header: {Subject: '\w@[a-z0-9-]+\.[a-z]{2}'}
@@ -106,7 +118,15 @@ SUBJECT_REPLY:
   header: {Subject: '^(re|aw|sv): '}
 FAKE_REPLY:
   description: The subject says Re, but nothing is answered or quoted.
-  meta: SUBJECT_REPLY and not (IN_THREAD or QUOTES_EARLIER or LIST_ID)
+  meta: SUBJECT_REPLY and not (IN_THREAD or QUOTES_EARLIER)
+  start: 0.5
+SUBJECT_BOUNCE:
+  description: The subject is that of a mail server's report.
+  header: {Subject: '^(returned mail|mail system error|delivery (reports? about|failed|failure)|message could not be delivered|undeliver(able|ed) mail)'}
+FAKE_BOUNCE:
+  description: It poses as a mail server's report, but a desktop program wrote it.
+  meta: SUBJECT_BOUNCE and SENT_BY_DESKTOP and not SUBJECT_REPLY
+  start: 3.5
 
 # The sending program
 
@@ -119,6 +139,9 @@ SENT_BY_SCRIPT:
     X-Mailer: '(phpmailer|leaf ?mailer|gammadyne|sendblaster|supermailer|turbo-mailer|atomic mail)'
     X-PHP-Originating-Script: '^'
     X-PHP-Script: '^'
+SENT_BY_DESKTOP:
+  description: It names a desktop mail program as its writer.
+  header: {X-Mailer: '^(microsoft (office )?outlook|foxmail|the bat)'}
 
 # Conversations and lists
 
@@ -130,6 +153,10 @@ TRUE_REPLY:
   description: It names an earlier message and quotes it.
   ham: true
   meta: IN_THREAD and QUOTES_EARLIER
+DISCUSSES:
+  description: It answers earlier mail, so any fraud in it may be what people are talking about.
+  ham: true
+  meta: SUBJECT_REPLY and (IN_THREAD or QUOTES_EARLIER)
 LIST_ID:
   description: It names its mailing list.
   ham: true

@@ -27,7 +27,6 @@ DMARC_PASS:
   description: The From domain passed DMARC.
   ham: true
   signal: DMARC_PASS
-  start: -0.1
 DMARC_FAIL:
   description: The From domain failed DMARC.
   signal: DMARC_FAIL
@@ -145,6 +144,10 @@ FROM_OWN_NAME:
 COLLEAGUE_FRAUD:
   description: Someone who poses as one of the site's people asks for money, a favour or a quick answer.
   meta: >-
-    (FROM_OWN_NAME or FROM_LOOKALIKE_DOMAIN or OWN_DOMAIN_DOUBTED) and not KNOWN_SENDER
-    and (LURE_FAVOUR or LURE_BANK_CHANGE or LURE_TRANSFER or SUBJECT_URGENT or REPLY_DIVERTED)
+    (FROM_OWN_NAME or FROM_LOOKALIKE_DOMAIN or OWN_DOMAIN_DOUBTED and REPLY_TO_ELSEWHERE) and not KNOWN_SENDER
+    and (LURE_FAVOUR or LURE_BANK_CHANGE or LURE_TRANSFER or LURE_INVOICE or LURE_HASTE or SUBJECT_URGENT)
   start: 5
+OWN_SITE_PHISHING:
+  description: A lure, in the site's name but not from the site.
+  meta: LURE and (FROM_OWN_NAME or FROM_LOOKALIKE_DOMAIN) and not KNOWN_SENDER
+  start: 1.5

@@ -22,7 +22,7 @@ TEXT_INVISIBLE_MARKS:
 TEXT_LOOKALIKES:
   description: Latin words hold letters of another script, or styled letters.
   fact: LOOKALIKES
-  start: 1
+  start: 0.5
 HTML_ONLY:
   description: HTML with no plain alternative.
   fact: HTML_ONLY

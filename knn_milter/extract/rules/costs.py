@@ -13,15 +13,11 @@ _ROUNDS = 7
 
 
 def rule_costs(rules: Sequence[Rule], contents: Sequence[Content]) -> dict[str, float]:
-    """CPU seconds a message. A meta rule is timed with its operands; a fact is found anyway and costs nothing."""
+    """CPU seconds a message. A meta rule costs what its operands do; a fact is found anyway and costs nothing."""
     count = min(len(contents), _SAMPLE)
     headers = named_headers(pattern for rule in rules for pattern in rule.patterns)
     buffers = [lay_out(contents[place * len(contents) // count], headers) for place in range(count)]
-    groups = {
-        rule.name: patterns
-        for rule in rules
-        if (patterns := [(n, text) for n, part in enumerate(with_operands([rule], rules)) for text in part.patterns])
-    }
+    groups = {rule.name: [(0, pattern) for pattern in rule.patterns] for rule in rules if rule.patterns}
     costs = dict.fromkeys((rule.name for rule in rules), 0.0)
     if groups and buffers:
         alone = searches(list(groups.values()))
@@ -30,7 +26,7 @@ def rule_costs(rules: Sequence[Rule], contents: Sequence[Content]) -> dict[str, 
         overhead = min(_seconds(alone[0], [Buffers(b"", b"")] * count) for _ in range(_ROUNDS))
         for name, times in zip(groups, zip(*rounds, strict=True), strict=True):
             costs[name] = max(min(times) - overhead, 0.0) / count
-    return costs
+    return {rule.name: sum(costs[part.name] for part in with_operands([rule], rules)) for rule in rules}
 
 
 def _seconds(search: Search, messages: list[Buffers]) -> float:

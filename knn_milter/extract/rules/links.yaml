@@ -11,18 +11,31 @@ LINK_TO_INTRANET:
   ham: true
   link: '^https?://(10\.\d+|127\.\d+|192\.168|172\.(1[6-9]|2\d|3[01]))\.\d+\.\d+([/:? ]|$)'
 LINK_TO_BARE_HOST:
-  description: A link goes to a machine on the Internet that has no domain of its own.
-  meta: LINK_TO_IP and not LINK_TO_INTRANET or LINK_RENTED_HOST
+  description: Mail from another site links to a machine on the Internet that has no domain of its own.
+  meta: (LINK_TO_IP and not LINK_TO_INTRANET or LINK_RENTED_HOST) and (FROM_VIA or not FROM_RECIPIENT_SITE)
   start: 2
+LINK_PROGRAM_FILES:
+  description: A link goes to a page among a site's program files.
+  link:
+    - '/wp-includes/\S*(\.php|\.html?|/)([?# ]|$)|/wp-admin/(css|js|images|includes|maint)/\S*(\.php|\.html?|/)([?# ]|$)'
+    - '/wp-content/\S+\.(php|htm)|/\.well-known/\S+\.(php|htm)'
+LINK_MAILER_PLUGIN:
+  description: A link goes through a site's own plug-in for newsletters or invoices, which lives among those files.
+  ham: true
+  link: '/wp-content/(plugins|uploads)/[\w-]*(civicrm|newsletter|mail|subscri|woocommerce|invoice)'
 LINK_RENTED_HOST:
   description: A link's host is a rented machine's default name, or one from a free dynamic DNS service.
   link:
     - '^https?://[a-z0-9.-]+\.(cloudapp\.azure\.com|compute(-1)?\.amazonaws\.com|(host|ip)\.secureserver\.net|linodeusercontent\.com|bc\.googleusercontent\.com)([/:? ]|$)'
     - '^https?://[a-z0-9.-]+\.(duckdns\.org|ddns\.net|hopto\.org|zapto\.org|sytes\.net|camdvr\.org|serve(ftp|http|blog|game|beer|humour|pics|sarcasm)\.[a-z]+|is-an?-[a-z]+\.[a-z]+|isa-geek\.[a-z]+|trycloudflare\.com|ngrok-free\.app)([/:? ]|$)'
 LINK_USERINFO:
-  description: A link hides its host behind a user name.
+  description: A link has a user name before its host, as a mistyped mail address does too.
   link: '^https?://[^/ ?#@]+@'
-  start: 2
+  start: 0.5
+LINK_FALSE_HOST:
+  description: A link hides its host behind a user name that looks like another host.
+  link: '^https?://[^/ ?#@]*\.(com|net|org|gov|co\.[a-z]{2})\b[^/ ?#@]*@'
+  start: 1.5
 LINK_PUNYCODE:
   description: A link's host is an international name, which may imitate another.
   link: '^https?://([a-z0-9-]+\.)*xn--'
@@ -44,7 +57,7 @@ LINK_STORED_PAGE:
   description: A link opens a web page that lies in a cloud store for files.
   link:
     - '://(firebase)?storage\.(googleapis|cloud\.google)\.com/\S+\.htm'
-    - '\.(r2\.dev|blob\.core\.windows\.net|digitaloceanspaces\.com|backblazeb2\.com|appdomain\.cloud|linodeobjects\.com)/\S*\.htm'
+    - '\.(r2\.dev|backblazeb2\.com|appdomain\.cloud|linodeobjects\.com)/\S*\.htm'
   start: 2
 LINK_IPFS:
   description: A link goes to IPFS, where a page cannot be taken down.
@@ -59,8 +72,8 @@ LINK_REDIRECT:
   link: ['google\.com/amp/', 'bing\.com/ck/a', 'baidu\.com/link\?', '\.translate\.goog', 'doubleclick\.net/\S+adurl=']
   start: 1
 LINK_HACKED_SITE:
-  description: A link goes to a page among a site's program files, where intruders leave them.
-  link: ['/wp-includes/\S*(\.php|\.html?|/)([?# ]|$)', '/wp-admin/(css|js|images|includes|maint)/', '/wp-content/\S+\.(php|htm)', '/\.well-known/\S+\.(php|htm)']
+  description: A link goes to a page where intruders leave theirs.
+  meta: LINK_PROGRAM_FILES and not LINK_MAILER_PLUGIN
   start: 2
 LINK_CARRIES_ADDRESS:
   description: A link passes the reader's address after a `#`, for a page that will fill it into a sign-in form.
@@ -78,5 +91,5 @@ LINK_ASKS_SIGN_IN:
 LINK_SUSPECT:
   description: A link goes where an honest business would not send its customers.
   meta: >-
-    LINK_TO_BARE_HOST or LINK_USERINFO or LINK_IPFS or LINK_STORED_PAGE or LINK_HACKED_SITE or LINK_CARRIES_ADDRESS
+    LINK_TO_BARE_HOST or LINK_FALSE_HOST or LINK_IPFS or LINK_STORED_PAGE or LINK_HACKED_SITE or LINK_CARRIES_ADDRESS
     or LINK_BRAND_IN_HOST or LINK_SHORT_PADDED

@@ -126,7 +126,7 @@ BRAND_LINKS_AWAY:
     (FROM_NAMES_BRAND or FROM_NAMES_BRAND_JA) and LINK_CHEAP_TLD and (LURE_VERIFY or LURE_SUSPENSION or LURE_INTRUSION)
   start: 2.5
 FALSE_THROUGHOUT:
-  description: Two of these do not fit, whatever it says. They are the sender's name, the sender's address and a link.
+  description: Whatever it says, two of the sender's name, the sender's address and a link do not fit.
   meta: >-
     not PHISHING and 2 of (BRAND_SPOOF or FROM_BRAND_LOOKALIKE, FROM_GENERATED or FROM_CHEAP_TLD, LINK_SUSPECT)
   start: 2
@@ -172,7 +172,7 @@ LURE_CALLBACK:
   description: Gives a number to call about a charge that the reader never made.
   body:
     - '(did not|didn''t) (authori[sz]e|make) this (transaction|charge|purchase|payment|order)|been auto-?(renewed|debited)'
-    - 'to cancel( \w+){0,4},? (please |kindly )?call '
+    - 'to cancel (this|the|your) (order|subscription|renewal|charge|purchase|plan)( \w+){0,4},? (please |kindly )?call '
 CALLBACK_FRAUD:
   description: A charge in a brand's name or with a number to call, from a free mailbox.
   meta: FROM_FREEMAIL and (LURE_CALLBACK or BRAND_SPOOF) and not IN_THREAD

@@ -37,10 +37,10 @@ SELLS_FAKES:
 SELLS_INVOICES:
   description: Sells false tax invoices or customs papers.
   body:
-    - '代开.{0,12}[发發]?票|[发發]票代开|开[发發税稅]票.{0,3}\d{6}|验证?后付款|[税点]点优惠|点数优惠|买单报关|票真价实'
+    - '代开.{0,12}[发發]?票|[发發]票代开|开[发發税稅]票 ?[1l][\dO]{10}|验证?后付款|[税点]点优惠|点数优惠|买单报关|票真价实'
   header:
-    Subject: '代开|开[发發税稅]票|[发發]票.{0,8}\d{8}'
-  start: 3
+    Subject: '代开.{0,6}票|票代开|[发發税稅]票 ?[1l]\d{10}'
+  start: 2
 SELLS_LEADS:
   description: A cold offer of search ranking, web work, address lists or bulk mailing.
   body:

@@ -1,6 +1,6 @@
 # Built-in rules on what is known of the sender. Each signal has a rule of its name.
 
-# Authentication. A pass earns next to nothing, since spammers pass too. Plain forwarding breaks SPF, so the failures
+# Authentication. A pass earns nothing, since spammers pass too. Plain forwarding breaks SPF, so the failures
 # here and all the faults of a client come to 3 points at most.
 
 SPF_PASS:

@@ -20,6 +20,7 @@ _LETTER = re.compile(r"[^\W\d_]")
 _WHOLE_NAME = word_set("name names fullname displayname person people cn nom nombre nome naam")
 _GIVEN_NAME = word_set("first firstname givenname forename vorname prénom voornaam nombre nome")
 _FAMILY_NAME = word_set("last lastname familyname surname sn nachname name nom achternaam apellidos cognome")
+_ADDRESS_HEADINGS = word_set("email mail emailaddress")
 _HEADING_LINES = 10  # a title may stand above them
 
 
@@ -75,8 +76,7 @@ class Site:
     def read_people(self) -> Iterator[Person]:
         yield from map(parse_person, self.people)
         for path in self.people_files:
-            lines = [COMMENT.sub("", line).strip(" ") for line in decode(path, read_bytes(path)).splitlines()]
-            for number, entry in _table_entries(lines) or enumerate(lines, 1):
+            for number, entry in _entries(path):
                 try:
                     if entry.strip('\t ,;"'):
                         yield parse_person(entry)
@@ -84,24 +84,23 @@ class Site:
                     raise UserError(f"{path}:{number}: {error}") from None
 
 
-def _table_entries(lines: Sequence[str]) -> list[tuple[int, str]]:
-    """If the lines are a table with headings: each row's line number and entry, from its columns of names."""
+def _entries(path: Path) -> list[tuple[int, str]]:
+    """Each with its line's number. They are the lines, or the rows if the file is a table with headings."""
+    lines = decode(path, read_bytes(path)).splitlines()
     for at, line in enumerate(lines[:_HEADING_LINES]):
+        if "@" in line or line.lstrip().startswith("#"):
+            continue
         delimiter = max(",;\t|", key=line.count)
-        headings = ["".join(_LETTER.findall(cell.lower())) for cell in line.split(delimiter)]
-        columns = _name_columns(headings)
-        if columns and "@" not in line:
-            rows = [_cells(row, delimiter) for row in lines[at + 1 :]]
-            entries = [(number, _entry(row, columns)) for number, row in enumerate(rows, at + 2)]
-            return [(at + 1, ""), *entries]
-    return []
-
-
-def _cells(line: str, delimiter: str) -> list[str]:
-    try:
-        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    except csv.Error:
-        return [line]
+        headings = ["".join(_LETTER.findall(cell.lower().partition("[")[0])) for cell in line.split(delimiter)]
+        if columns := _name_columns(headings):
+            rows = csv.reader((f"{row}\n" for row in lines[at + 1 :]), delimiter=delimiter, skipinitialspace=True)
+            try:
+                return [(at + 1 + rows.line_num, _entry(row, columns)) for row in rows if row and row[0][:1] != "#"]
+            except csv.Error as error:
+                raise UserError(f"{path}:{at + 1 + rows.line_num}: {error}; look for an unclosed quote") from None
+        if not _ADDRESS_HEADINGS.isdisjoint(headings):
+            raise UserError(f"{path}:{at + 1}: no column is headed Name, or First name and Last name")
+    return [(number, COMMENT.sub("", line)) for number, line in enumerate(lines, 1)]
 
 
 def _name_columns(headings: Sequence[str]) -> list[int]:

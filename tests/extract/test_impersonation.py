@@ -149,6 +149,8 @@ PEOPLE = "Given Family <own@mailbox.example>\nPrénom Müller\n"
         "Family;Given;own@mailbox.example\nMüller;Prénom;\n",
         "Given\tFamily\town@mailbox.example\nPrénom\tMüller\n",
         'Staff list\n\nTeam,"Display Name",E-mail\nBoard,"Family, Given",own@mailbox.example\nShop,Prénom Müller,\n',
+        'First Name [Required],Last Name,Notes,Mail\nGiven,Family,"Room #4\nTop floor",own@mailbox.example\n'
+        "Prénom,Müller\n",
         "sep=;\nName;Vorname;Mail;Tel\nFamily;Given;own@mailbox.example;12\nMüller;Prénom;;\n;;all@example.com;\n",
     ],
 )
@@ -165,12 +167,14 @@ def test_a_file_as_people_save_it_lists_the_same_people(tmp_path, saved):
         ("domains: example.com, example.org", "site.domains: .* not one"),
         ("people: [a@example.com]", "site.people: .* holds no name"),
         ("people: One <a@example.org>, Two <b@example.org>", "several people"),
+        ("people_files: table.csv", "table.csv:1: no column is headed Name"),
         ("people_files: missing.txt", "cannot read .*missing.txt"),
         ("people_files: people.txt", "people.txt:2: .* holds no name"),
     ],
 )
 def test_bad_settings_are_errors(tmp_path, settings, message):
     (tmp_path / "people.txt").write_text("Given Family\n12345\n")
+    (tmp_path / "table.csv").write_text("Email,Team\na@example.com,Board\n")
     (tmp_path / "config.yaml").write_text(f"site:\n  {settings}\n")
     with pytest.raises(UserError, match=message):
         read_identity(load(tmp_path / "config.yaml").site)

@@ -66,6 +66,22 @@ def test_passing_every_check_excuses_neither_a_program_nor_a_false_director(poin
     assert points(f"FROM_OWN_NAME CORRESPONDENT {PASSES}", text="Are you at your desk?") < 1
 
 
+@pytest.mark.parametrize(
+    ("sender", "text", "is_spam"),
+    [
+        ("a@stranger.example", "Can you sort out a payment to a vendor?", True),
+        ("a@stranger.example", "I need you to see to an invoice today.", True),
+        ("a@stranger.example", "Please update my direct deposit.", True),
+        ("a@stranger.example", "Sind Sie gerade im Büro?", True),
+        ("a@gmail.com", "I need your help with something.", True),
+        ("a@gmail.com", "Here are the slides.", False),
+        ("a@stranger.example", "Our invoice is attached.", False),
+    ],
+)
+def test_what_a_namesake_asks_for_decides(points, sender, text, is_spam):
+    assert (points("FROM_OWN_NAME", head=f"From: {sender}", text=text) >= REQUIRED) == is_spam
+
+
 def test_nothing_that_a_stranger_can_write_or_set_up_earns_a_discount():
     earned = {"CORRESPONDENT", "REPLY_TO_OURS", "BOUNCE_OF_OURS", "KNOWN_LIST", "FORWARDED"}
     assert sum(min(rule.start, 0) for name, rule in RULES.items() if name not in earned) >= -0.5

@@ -153,14 +153,14 @@ LURE_BANK_CHANGE:
 LURE_FAVOUR:
   description: Asks for a quiet favour, or whether the reader is there to do one, as a false colleague does.
   body:
-    - 'need a (quick |small )?favou?r|do me a (quick|small) favou?r|(handle|complete|run|have) an? (quick |urgent |important )?(task|errand)|need you to (handle|take care|help|do|get|run|purchase|buy|pick up)'
+    - 'need a (quick |small )?favou?r|do me a (quick|small) favou?r|(handle|complete|run|have) an? (quick |urgent |important )?(task|errand)|\bi need you to '
     - 'gift ?cards (for|as|and|today|right|worth|of)\b|(purchase|buy|get|need) (some |\d+ )?gift ?cards|(send|give|text|drop|confirm|share) (me )?your (personal )?(whatsapp|cell|mobile)'
     - 'are you (available|at your desk|in the office|around|free right now)|(have|got) a (quick )?(moment|minute)\?|(in|into) a meeting (right now|now|and|at the moment)|can(''t|not) (talk|take (any )?calls)|keep (this|it) (strictly )?(confidential|between us|quiet|to yourself)'
     - 'sind sie (gerade )?(verfügbar|im büro|am platz)|bist du (gerade )?(verfügbar|im büro)|(êtes-vous|es-tu) disponible|cartes? cadeaux?|estás? disponible\?|tarjetas de regalo|está disponível\?|sei disponibile|ben je beschikbaar'
 LURE_TRANSFER:
   description: Asks the reader to send money now.
   body:
-    - '(urgent|immediate|same.day|confidential) (wire|bank |international |transfer|payment|transaction)|(make|process|arrange|handle|initiate|send|execute|set up) (a|an|this) (wire|bank transfer|transfer|payment (for me|today|to a))'
+    - '(urgent|immediate|same.day|confidential) (wire|bank |international |transfer|payment|transaction)|(make|process|arrange|handle|initiate|send|execute|set up|sort out) (a|an|this) (wire|transfer|payment (for|today|to|of))|(wire|transfer|send|pay) (\$|€|£|usd |eur )\d{1,3},?\d{3}'
     - '(please|kindly|need you to|can you|could you) (urgently )?(wire|transfer|remit|pay (this|the attached|an? ))|(wire|transfer|payment|paid) (today|urgently|right away|asap|before (noon|the end|close))'
     - 'dringende (überweisung|zahlung)|(heute|sofort) (noch )?überweisen|virement (urgent|international)|effectuer un virement|transferencia urgente|transferência urgente|bonifico urgente|dringende betaling|срочно (оплатить|перевести)|至急(送金|振込)'
 LURE_HASTE:
@@ -168,6 +168,11 @@ LURE_HASTE:
   body:
     - 'urgent|\basap\b|as soon as (possible|you can)|right away|discreet|discretion|(this|it) is confidential|confidential (matter|acquisition|deal|request)'
     - 'dringend|vertraulich behandeln|au plus vite|lo antes posible|срочно|至急|紧急'
+MONEY_OR_HELP:
+  description: Speaks of money, or asks for help.
+  body:
+    - 'payment|invoice|\bwire\b|transfer|bank (account|details)|payroll|gift ?card|voucher|need your (help|assistance)|let me know (if|when|once) you(''re| are| get| have| can)'
+    - 'überweis|zahlung|rechnung|virement|paiement|factur[ae]|pagamento|\bpago\b|bonifico|betaling|оплат|送金|振込|转账|付款'
 LURE_CALLBACK:
   description: Gives a number to call about a charge that the reader never made.
   body:

@@ -145,7 +145,8 @@ COLLEAGUE_FRAUD:
   description: Someone who poses as one of the site's people asks for money, a favour or a quick answer.
   meta: >-
     (FROM_OWN_NAME or FROM_LOOKALIKE_DOMAIN or OWN_DOMAIN_DOUBTED and REPLY_TO_ELSEWHERE) and not KNOWN_SENDER
-    and (LURE_FAVOUR or LURE_BANK_CHANGE or LURE_TRANSFER or LURE_INVOICE or LURE_HASTE or SUBJECT_URGENT)
+    and (LURE_FAVOUR or LURE_BANK_CHANGE or LURE_TRANSFER or LURE_INVOICE or LURE_HASTE or SUBJECT_URGENT
+    or MONEY_OR_HELP and (FROM_FREEMAIL or REPLY_TO_FREEMAIL or FROM_LOOKALIKE_DOMAIN))
   start: 5
 OWN_SITE_PHISHING:
   description: A lure, in the site's name but not from the site.

@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import knn_milter
-from tests.milter.mail import SPAM, ask
+from tests.milter.mail import HAM, SPAM, ask
 from tests.servers.client import Client, split
 from tests.servers.process import wait_for
 from tests.servers.serve import READY
@@ -163,11 +163,17 @@ def _remount(milter, options: str) -> None:
 
 
 def _judges_as_usual(milter) -> None:
-    assert not re.search("untrained|unscanned", ask(milter, SPAM[0]))
+    assert not re.search("untrained|unscanned", ask(milter, HAM[0]))
 
 
 def fill_disk(milter) -> None:
+    """First under the running service, and then before a start, since a worker that stops frees SQLite's log."""
     _remount(milter, f"size={shutil.disk_usage(milter.state_dir).used}")
+    _judges_as_usual(milter)
+    milter.stop()
+    _remount(milter, f"size={shutil.disk_usage(milter.state_dir).used}")
+    with logs(milter, READY):
+        milter.start()
     with logs(milter, "cannot save the verdict counts"):
         _judges_as_usual(milter)
         restart(milter)

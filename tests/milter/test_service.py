@@ -83,10 +83,10 @@ def test_workers_take_up_a_first_model_and_then_a_report():
     missed = note(b"Subject: Allotment rota\n", b"The watering rota for the allotments is pinned up in the shed. " * 4)
     with Serve() as milter:
         first = faults.workers(milter)
-        assert ask(milter, SPAM[0]).endswith("reason=untrained")
+        assert ask(milter, HAM[0]).endswith("reason=untrained")
         assert milter.state_dir.is_dir()
         milter.learn(samples(True, 150), samples(False, 150))
-        wait_for(lambda: not any("untrained" in ask(milter, SPAM[0]) for _ in range(8)))
+        wait_for(lambda: not any("untrained" in ask(milter, HAM[0]) for _ in range(8)))
         assert ask(milter, missed).startswith("No")
         milter.run("learn", "--spam", "-", input=missed)
         wait_for(lambda: all(ask(milter, missed.replace(b"note@", b"next@")).startswith("Yes") for _ in range(8)))
@@ -97,10 +97,10 @@ def test_a_store_that_is_removed_and_restored_is_followed(state):
     with Serve({"state_dir": state}) as milter:
         with faults.logs(milter, "removed or replaced"):
             os.rename(state, f"{state}.old")
-        wait_for(lambda: all("untrained" in ask(milter, SPAM[0]) for _ in range(8)))
+        wait_for(lambda: all("untrained" in ask(milter, HAM[0]) for _ in range(8)))
         shutil.rmtree(state)
         os.rename(f"{state}.old", state)
-        wait_for(lambda: not any("untrained" in ask(milter, SPAM[0]) for _ in range(8)))
+        wait_for(lambda: not any("untrained" in ask(milter, HAM[0]) for _ in range(8)))
 
 
 def test_a_store_that_cannot_be_made_does_not_stop_the_service(tmp_path):

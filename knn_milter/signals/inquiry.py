@@ -149,7 +149,7 @@ class Inquiry:
 
 
 def _may_be_relay(origin: Origin, name: ReverseName) -> bool:
-    """A firm that runs an MX for the site may pass the mail on from another of its hosts."""
+    """Whoever runs an MX for the site may pass the mail on from another of their hosts."""
     if origin.doubt is Doubt.MAY_BE_RELAY:
         return True
     return bool(origin.providers and name.name and not name.found) and (

@@ -44,7 +44,7 @@ class Origin(NamedTuple):
     client: Address
     helo: str
     doubt: Doubt = Doubt.NONE
-    providers: frozenset[str] = frozenset()  # domains of others who run an MX for the site, if it may be relayed
+    providers: frozenset[str] = frozenset()  # the domains of the site's MX hosts, if the mail may have been relayed
 
 
 class Relays:
@@ -75,9 +75,7 @@ class Relays:
                     if not (before.client and doubt is Doubt.NONE):
                         return Origin(hop.client, hop.helo, doubt)
                     doubt = Doubt.MAY_BE_RELAY if is_exchanger is None else doubt
-                    return Origin(
-                        hop.client, hop.helo, doubt, _providers(exchangers if len(domains) == 1 else [], sites)
-                    )
+                    return Origin(hop.client, hop.helo, doubt, _sites_of(exchangers if len(domains) == 1 else []))
                 sites |= {site(name.encode()) for name in exchangers}
             elif not self._networks.holds(hop.client):
                 doubt = Doubt.MAY_BE_FORGED
@@ -101,6 +99,5 @@ async def _is_exchanger(lookups: Lookups, client: Address, domains: list[str]) -
     return bool(futures) if is_sure else None, hosts
 
 
-def _providers(exchangers: list[str], own_sites: set[bytes]) -> frozenset[str]:
-    sites = {site(name.encode()) for name in exchangers if name} - own_sites
-    return frozenset(map(bytes.decode, sites))
+def _sites_of(hosts: list[str]) -> frozenset[str]:
+    return frozenset([site(name.encode()).decode() for name in hosts if name])

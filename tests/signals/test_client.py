@@ -49,6 +49,7 @@ def test_a_forger_gains_nothing_by_a_domain_whose_dns_fails(inquire):
         (BACKUP, received("127.0.0.1") + received(STRANGER), REFUSED),  # it has a content filter
         (BACKUP, received(STRANGER, how="ESMTPSA"), set()),
         (BACKUP, "Received: by mx.backup.example\n" + received(SHOP), set()),
+        ("198.51.100.4", received(SHOP), set()),
         (world.BACKUP_OUT, received(SHOP), set()),
         (GATEWAY, received(SHOP), PASSED),
         (GATEWAY, received(BACKUP) + received(SHOP), PASSED),

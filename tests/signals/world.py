@@ -21,6 +21,7 @@ RECORDS = [
     txt("_dmarc.example.com", "v=DMARC1; p=reject"),
     *host("mx.example.com", "198.51.100.1"),
     *host("mx.backup.example", BACKUP),
+    *host("out.example.com", "198.51.100.4"),
     *host("out.backup.example", BACKUP_OUT),
     txt("shop.example", "v=spf1 include:a.mailer.example include:b.mailer.example -all"),
     txt("a.mailer.example", "v=spf1 ip4:192.0.2.128/25 ~all"),

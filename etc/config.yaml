@@ -133,6 +133,15 @@ model:
   # Examples of each class that it takes to fit a model.
   min_examples: 20
 
+# The neighbours by meaning.
+meaning:
+  # Whether neighbours by meaning vote on doubtful mail, if the encoder is there.
+  enabled: true
+  # The folder with the encoder's model.onnx and tokenizer.json. `knn-milter fetch-model` fills it.
+  model: "/usr/local/share/knn-milter/encoder"
+  # Examples that one night may encode. Each is encoded only once.
+  most_encoded: 3000
+
 # The search for neighbours.
 engine:
   # `cpu`, `cuda`, or `auto` to use a GPU if there is one and the references are many.

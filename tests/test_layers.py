@@ -17,6 +17,7 @@ HOMES = {
     "pycares": "signals/resolver.py",
     "sqlite3": "store/recent.py",
     "spf": "signals/spf.py",
+    "onnxruntime": "extract/encoder.py",
     "lmdb": "store/database.py",
     "pyspark": "nightly/engines/spark.py",
     "pypdfium2_raw": "mail/pdf_reader.py",

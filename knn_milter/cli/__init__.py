@@ -35,6 +35,7 @@ COMMANDS = {
     "export": "write the examples out, for `learn --index` to read back",
     "imap": "learn from an IMAP account's folders",
     "dovecot": "queue and learn the reports that Dovecot hands over",
+    "fetch-model": "download the text encoder",
     "config": "validate the settings and print those in force",
 }
 
@@ -51,7 +52,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         )  # fmt: skip
     words = (word for before, word in zip(["", *argv], argv, strict=False) if before not in ("-c", "--config"))
     if name := next((word for word in words if word in COMMANDS), None):
-        module = importlib.import_module(f"{__name__}.{name}")
+        module = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
         module.add_arguments(parsers[name])
         parsers[name].set_defaults(run=module.run)
     return parser.parse_args(argv)

@@ -9,23 +9,25 @@ from knn_milter.errors import UserError
 if TYPE_CHECKING:
     from knn_milter.service.evaluate import ErrorRates, Evaluation
 
+_PARTS = {"blocks": 5, "service": 16, "feedback": 2, "folds": 10}  # feedback has none
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Without --index, it uses the stored examples, in order of arrival."
     add_index(parser)
     parser.add_argument(
-        "--protocol", choices=("folds", "blocks", "feedback"), default="folds",
-        help="folds: cross-validation (the default); blocks: learn all before each block, then score it; "
-        "feedback: score each message, then learn it",
+        "--protocol", choices=_PARTS, default="blocks",
+        help="blocks: learn all before each block, then score it (the default); service: import a fifth, then report "
+        "only mistakes; feedback: score each message, then learn it; folds: cross-validation, which flatters",
     )  # fmt: skip
-    parser.add_argument("--parts", type=int, metavar="N", help="folds or blocks (default: 10 folds, 5 blocks)")
+    parser.add_argument("--parts", type=int, metavar="N", help="default: 5 blocks, 16 steps in service, 10 folds")
     add_json(parser)
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
     from knn_milter.service.evaluate import evaluate
 
-    parts = args.parts if args.parts is not None else 10 if args.protocol == "folds" else 5
+    parts = args.parts if args.parts is not None else _PARTS[args.protocol]
     if not 2 <= parts <= 1000:
         raise UserError(f"--parts must be from 2 to 1000, not {parts}")
     reader = Reader(config)

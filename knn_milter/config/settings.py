@@ -7,6 +7,7 @@ from knn_milter.config.authentication import Authentication
 from knn_milter.config.dns import Dns
 from knn_milter.config.imap import Imap
 from knn_milter.config.learning import Engine, Model, Nightly, Rules
+from knn_milter.config.meaning import Meaning
 from knn_milter.config.recent import Recent
 from knn_milter.config.schema import setting
 from knn_milter.config.serving import Serving
@@ -22,6 +23,7 @@ class Config(Serving):
     rules: Rules = setting(Rules(), "Which rules run.")
     recent: Recent = setting(Recent(), "What is remembered of passing mail.")
     model: Model = setting(Model(), "The classifier.")
+    meaning: Meaning = setting(Meaning(), "The neighbours by meaning.")
     engine: Engine = setting(Engine(), "The search for neighbours.")
     nightly: Nightly = setting(Nightly(), "The `maintain` command.")
     imap: Imap = setting(Imap(), "The `imap` command.")

@@ -18,7 +18,7 @@ class Classifier(Protocol):
     name: str  # as the setting has it
     default_k: int
     keeps_every_example: bool  # as a reference: none is doubted, and none condensed away
-    adds_points: bool  # the rules' starting scores
+    adds_evidence: bool  # the rules' starting scores, and the neighbours by meaning
 
     def vectors(self, learned: Vectors, attributes: Floats, ranges: Floats) -> Vectors:
         """What neighbours are sought by, given the messages' places in the learned space and their attributes."""
@@ -32,8 +32,8 @@ class Classifier(Protocol):
     ) -> float:  # fmt: skip
         """A margin that counts if it is `enough` for spam, together with the rules' points."""
 
-    def threshold(self, ham: Floats, spam: Floats, false_positive_rate: float) -> float:
-        """Theta as a margin, given held-out margins."""
+    def threshold(self, ham: Floats, spam: Floats, newest_ham: Floats, false_positive_rate: float) -> float:
+        """Theta as a margin, given held-out margins, and the newest ham's by a model with none of it."""
 
     def least_familiar(self, familiar: Floats) -> float:
         """The share of known text below which a message is unfamiliar, given the examples' shares."""
@@ -43,7 +43,7 @@ class Learned:
     name = "learned"
     default_k = 15
     keeps_every_example = False
-    adds_points = True
+    adds_evidence = True
     _REACH, _STRENGTH = 12000.0, 0.3
 
     def vectors(self, learned: Vectors, attributes: Floats, ranges: Floats) -> Vectors:
@@ -58,8 +58,8 @@ class Learned:
     ) -> float:  # fmt: skip
         return stretches.worst_margin(table, content, axes, prior, threshold, enough)
 
-    def threshold(self, ham: Floats, spam: Floats, false_positive_rate: float) -> float:
-        return choose_threshold(ham, spam, false_positive_rate)
+    def threshold(self, ham: Floats, spam: Floats, newest_ham: Floats, false_positive_rate: float) -> float:
+        return choose_threshold(ham, spam, false_positive_rate, newest_ham)
 
     def least_familiar(self, familiar: Floats) -> float:
         return min(float(np.quantile(familiar, 0.01)), 0.5)
@@ -69,7 +69,7 @@ class Paper:
     name = "paper"
     default_k = 3
     keeps_every_example = True
-    adds_points = False
+    adds_evidence = False
     _THETA = 0.7
 
     def vectors(self, learned: Vectors, attributes: Floats, ranges: Floats) -> Vectors:
@@ -89,7 +89,7 @@ class Paper:
     ) -> float:  # fmt: skip
         return -math.inf
 
-    def threshold(self, ham: Floats, spam: Floats, false_positive_rate: float) -> float:
+    def threshold(self, ham: Floats, spam: Floats, newest_ham: Floats, false_positive_rate: float) -> float:
         return to_margin(self._THETA)
 
     def least_familiar(self, familiar: Floats) -> float:

@@ -6,16 +6,18 @@ from typing import NamedTuple
 from knn_milter.extract.rules import GTUBE
 from knn_milter.model.evidence import Evidence
 from knn_milter.model.following import Match, followed
+from knn_milter.model.rewording import shift
 from knn_milter.model.scale import at_least, at_most, to_margin, to_score, to_vote, with_points
 from knn_milter.verdict import REQUIRED, Label, Verdict
 
 _NEAR_MISS = 0.2  # this far below the threshold, a message is unsure
 _OVERWHELMING = 0.2  # this far above it, even an unfamiliar one is spam
+_UNKNOWN = 0.2  # mail that is like nothing learned can get this far, however low the threshold is
 _PLAINLY_HAM = -0.5  # below this margin, even an unfamiliar one is ham
 _UNTRAINED_THRESHOLD, _UNTRAINED_DOUBT = 1.0, 0.5
 _NO_SCORE = -0.3  # the margin of an untrained model, which scores 0
 _GTUBE_LEAD = 10.0
-_POINTS = ("rules", "fixed-score")  # they are the reason only if they turn the verdict
+_NUDGES = ("meaning", "reworded", "rules", "fixed-score")  # they are the reason only if they turn the verdict
 
 
 class Step(NamedTuple):
@@ -39,7 +41,7 @@ def decide(evidence: Evidence, user: str = "", theta: float | None = None) -> Ve
     last, *later = steps(evidence, user, theta)
     reason = last.cause
     for step in later:
-        if step.cause not in _POINTS or step.is_spam != last.is_spam:
+        if step.cause not in _NUDGES or step.is_spam != last.is_spam:
             reason = step.cause
         last = step
     _, margin, threshold, doubt = last
@@ -56,6 +58,11 @@ def steps(evidence: Evidence, user: str, theta: float | None) -> Iterator[Step]:
         threshold = to_margin(theta) if theta else evidence.threshold
         step = Step("vote", evidence.margin, threshold, threshold - _NEAR_MISS)
     yield step
+    if meaning := evidence.meaning:
+        yield (step := step.to("meaning", evidence.margin + shift(evidence.margin, meaning.vote, meaning.share)))
+        if reworded := meaning.pulling(user):
+            pulled = evidence.margin + shift(evidence.margin, meaning.vote, meaning.share, reworded.pull)
+            yield (step := step.to("reworded", pulled))
     enough = with_points(step.threshold, -refined, step.threshold)
     has_spam_stretch = evidence.worst_stretch >= enough
     if has_spam_stretch and step.margin < enough:
@@ -63,7 +70,7 @@ def steps(evidence: Evidence, user: str, theta: float | None) -> Iterator[Step]:
     if refined:
         yield (step := step.to("rules", with_points(step.margin, refined, step.threshold)))
     is_only_a_guess = evidence.is_unfamiliar and not has_spam_stretch and refined < REQUIRED
-    if is_only_a_guess and _PLAINLY_HAM < step.margin < step.threshold + _OVERWHELMING:
+    if is_only_a_guess and _PLAINLY_HAM < step.margin < max(step.threshold, _UNKNOWN) + _OVERWHELMING:
         yield (step := Step("unfamiliar", at_most(step.margin, step.threshold), step.threshold, _PLAINLY_HAM))
     if evidence.points.is_decisive and not step.is_spam:
         yield (step := step.to("decisive-rule", at_least(step.margin, step.threshold)))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from knn_milter.model.following import Resemblance
 from knn_milter.model.points import NO_POINTS, RulePoints
+from knn_milter.model.rewording import Meaning
 from knn_milter.native.arrays import Integers
 
 
@@ -20,3 +21,4 @@ class Evidence(NamedTuple):
     distances: Integers  # to the neighbours, squared
     rows: Integers  # theirs, among the references
     points: RulePoints = NO_POINTS
+    meaning: Meaning | None = None  # only where it could change the verdict

@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from knn_milter.config import Config
 from knn_milter.extract import attributes
+from knn_milter.extract.encoder_files import EncoderFiles, find_encoder
 from knn_milter.extract.features import Recipe
 from knn_milter.extract.rules import load_rules
 from knn_milter.model.classifiers import CLASSIFIERS, Classifier
@@ -58,6 +59,15 @@ class Generation:
     references: Vectors = _zeros(np.int8, 0, WIDTH)
     labels: Vectors = _zeros(np.int8, 0)  # of the references
     names: ExampleIds = _zeros(EXAMPLE_ID, 0)  # likewise
+    encoder: str = ""  # the tag of the one that the fields on meaning were made with, if any
+    meaning_share: float = 0.0
+    meaning_threshold: float = 3.0  # theta while that encoder is there
+    meanings: Vectors = _zeros(np.int8, 0, 0)  # the references by meaning
+    meaning_weights: Floats = _zeros(np.float32, 0)
+    meaning_labels: Vectors = _zeros(np.int8, 0)
+    meaning_names: ExampleIds = _zeros(EXAMPLE_ID, 0)
+    report_meanings: Vectors = _zeros(np.int8, 0, 0)  # of the latest reported examples
+    report_names: ExampleIds = _zeros(EXAMPLE_ID, 0)
     reported: Precedents = field(default_factory=_no_precedents)  # near copies follow these
     stored: Precedents = field(default_factory=_no_precedents)  # the examples that may speak against a report
     undescribed: ExampleIds = _zeros(EXAMPLE_ID, 0)  # reported examples whose likeness has yet to be taken
@@ -71,6 +81,11 @@ class Generation:
     @property
     def plain(self) -> Plain | None:
         return Plain(self.plain_ham, self.plain_spam, self.threshold) if self.trained else None
+
+    def usable_encoder(self, config: Config) -> EncoderFiles | None:
+        """The site's encoder, if this generation was fitted with it."""
+        found = find_encoder(config.meaning) if self.encoder else None
+        return found if found and found.tag == self.encoder else None
 
     def recipe(self, config: Config) -> Recipe:
         """For the features that this generation expects."""

@@ -5,10 +5,14 @@ meanwhile through their near copies.
 """
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
+
+import numpy as np
 
 from knn_milter.config import Config
+from knn_milter.extract.encoder import meaning_of
 from knn_milter.extract.features import Extractor, Features
+from knn_milter.mail.content import Content
 from knn_milter.mail.message import Message
 from knn_milter.mail.mime import read_content
 from knn_milter.model import weights
@@ -16,6 +20,7 @@ from knn_milter.model.describing import followed_claims, report_rows, stored_row
 from knn_milter.model.example import Example
 from knn_milter.model.generation import Generation
 from knn_milter.model.ledger import Ledger
+from knn_milter.model.meaning import MOST_REPORTS
 from knn_milter.model.model import Place, place
 from knn_milter.model.precedents import HAM, SPAM, WITHDRAWN, GrowingPrecedents, Precedents
 from knn_milter.model.reporters import STRIKE
@@ -26,11 +31,20 @@ from knn_milter.parallel import bounded_batches
 _LEARNED_WELL = 0.5  # an example with a better margin makes no reference
 _REPORT_GOAL, _IMPORT_GOAL = 0.5, 0.9  # margins; a report needs less, since its near copies follow it
 
+StoredVectors = Callable[[str, list[str]], Mapping[str, bytes]]  # by the encoder's tag and ids
+
 
 class Learner:
     """For one thread. It never writes to an array that a generation holds: it copies the array first."""
 
-    def __init__(self, config: Config, generation: Generation, extractor: Extractor) -> None:
+    def __init__(
+        self, config: Config, generation: Generation, extractor: Extractor, stored_vectors: StoredVectors | None = None
+    ) -> None:
+        self._encoder, self._stored_vectors = generation.usable_encoder(config), stored_vectors
+        self._report_meanings, self._report_names = (
+            Growing(generation.report_meanings),
+            Growing(generation.report_names),
+        )
         self._base, self._extractor, self._authserv_ids = generation, extractor, config.authserv_ids
         self._most_references = 2 * config.nightly.condense.max_references
         self._most_stored = 2 * config.nightly.fit_examples
@@ -55,16 +69,21 @@ class Learner:
             names=self._names.rows,
             reported=self._reported.frozen(),
             stored=self._stored.frozen(),
+            report_meanings=self._report_meanings.rows,
+            report_names=self._report_names.rows,
             undescribed=self._base.undescribed[:0],
         )
 
     def generation_to_store(self) -> Generation:
         """Without the precedents that were withdrawn, and within the limit on reports."""
         generation = self.generation()
-        stored = generation.stored.rows
+        stored, reported = generation.stored.rows, within_limit(generation.reported.rows)
+        standing = np.flatnonzero(np.isin(generation.report_names, reported["id"]))[-2 * MOST_REPORTS :]
         return dataclasses.replace(
             generation,
-            reported=Precedents.of(within_limit(generation.reported.rows)),
+            report_meanings=generation.report_meanings[standing],
+            report_names=generation.report_names[standing],
+            reported=Precedents.of(reported),
             stored=Precedents.of(stored[stored["label"] != WITHDRAWN]),
         )
 
@@ -120,6 +139,16 @@ class Learner:
             self._stored.extend(stored_row(example, message, content, margin))
         if strikes:
             self._reported.extend(report_rows(example, strikes, message, content, margin, self._authserv_ids))
+        if example.is_reported:
+            self._add_meaning(example, content)
+
+    def _add_meaning(self, example: Example, content: Content) -> None:
+        if not self._encoder or example.id.encode() in self._report_names.rows:
+            return
+        known = self._stored_vectors(self._encoder.tag, [example.id]) if self._stored_vectors else {}
+        vector = np.frombuffer(known[example.id], np.int8) if known else meaning_of(self._encoder, content)
+        self._report_meanings.append(vector)
+        self._report_names.append(example.id.encode())
 
     def _move_weights(self, example: Example, features: Features) -> None:
         if not self._owns_weights:

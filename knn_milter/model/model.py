@@ -1,5 +1,6 @@
 """A generation that is ready to weigh messages. It never changes: `Learner` makes the next."""
 
+import functools
 import math
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -9,17 +10,19 @@ import numpy as np
 from knn_milter.config import Config
 from knn_milter.extract.features import Features
 from knn_milter.knn import Index
-from knn_milter.knn.arrays import Searchable
+from knn_milter.knn.arrays import MakeIndex, Searchable
 from knn_milter.model import axes, weights
 from knn_milter.model.evidence import Evidence
 from knn_milter.model.generation import Generation
+from knn_milter.model.meaning import Meanings
 from knn_milter.model.points import points_of
 from knn_milter.model.reports import Reports
-from knn_milter.model.scale import with_points
-from knn_milter.native.arrays import Floats, Vectors
+from knn_milter.model.rewording import MOST_FALL, is_within_reach
+from knn_milter.model.scale import to_margin, with_points
+from knn_milter.native.arrays import Floats, Integers, Vectors
 
 _UNRELATED = 2 * 127**2  # the squared distance between two messages that have nothing in common
-_BEYOND_DOUBT = 0.2  # this far above theta, a message needs no search for a worse stretch
+_BEYOND_DOUBT = MOST_FALL  # this far above theta, a message needs no search for a worse stretch
 
 
 class Neighbour(NamedTuple):
@@ -51,12 +54,21 @@ def index_of(config: Config, references: Vectors) -> Index:
 
 
 class Model:
-    def __init__(self, config: Config, generation: Generation, index: Searchable | None = None) -> None:
+    def __init__(
+        self, config: Config, generation: Generation, index: Searchable | None = None,
+        make_index: MakeIndex | None = None,
+    ) -> None:  # fmt: skip
         """`index` holds the generation's references."""
+        make_index = make_index or functools.partial(index_of, config)
         self.generation = generation
-        self.index = index_of(config, generation.references) if index is None else index
+        self.index = make_index(generation.references) if index is None else index
         self.reports = Reports(generation.reported, generation.stored, config.authserv_ids)
         self.k = config.model.k or generation.classifier.default_k
+        self.encoder = generation.usable_encoder(config)
+        self.meanings = Meanings(generation, self.encoder, self.reports, make_index) if self.encoder else None
+        self.threshold = generation.meaning_threshold if self.encoder else generation.threshold
+        thetas = {config.model.theta, *(recipient.theta for recipient in config.recipients.values())}
+        self._thresholds = [to_margin(theta) for theta in thetas if theta] + [self.threshold] * (not config.model.theta)
 
     @property
     def uses_gpu(self) -> bool:
@@ -68,31 +80,41 @@ class Model:
         if not placed:
             return []
         all_distances, all_rows = self.index.search(np.array([each.vector for _, each in placed]), self.k)
-        generation, classifier, weighed = self.generation, self.generation.classifier, []
-        for (features, where), distances, rows in zip(placed, all_distances, all_rows, strict=True):
-            margins, worst_stretch = dict(zip(axes.NAMES, where.axes.tolist(), strict=True)), -math.inf
-            margin = classifier.vote(where.prior, distances, rows, generation.labels)
-            points, threshold = points_of(features.scored, generation), generation.threshold
-            enough = with_points(threshold, -sum(points.refined.values()), threshold)
-            if generation.trained and margin < enough + _BEYOND_DOUBT:
-                worst_stretch = classifier.worst_stretch(
-                    generation.table, features.content, margins, where.prior, threshold, enough
-                )
-            evidence = Evidence(
-                rules=features.rules,
-                axes=margins,
-                prior=where.prior,
-                margin=margin,
-                worst_stretch=worst_stretch,
-                is_unfamiliar=where.familiar < generation.unfamiliar,
-                threshold=generation.threshold if generation.trained else None,
-                resemblance=self.reports.resemblance(features.message, features.content),
-                distances=distances,
-                rows=rows,
-                points=points,
+        return [
+            (features, self._evidence(features, where, distances, rows))
+            for (features, where), distances, rows in zip(placed, all_distances, all_rows, strict=True)
+        ]
+
+    def _evidence(self, features: Features, where: Place, distances: Integers, rows: Integers) -> Evidence:
+        generation, classifier, content = self.generation, self.generation.classifier, features.content
+        margins, points = (
+            dict(zip(axes.NAMES, where.axes.tolist(), strict=True)),
+            points_of(features.scored, generation),
+        )
+        margin, refined = classifier.vote(where.prior, distances, rows, generation.labels), sum(points.refined.values())
+        meaning, worst_stretch = None, -math.inf
+        if self.meanings and not points.is_decisive:
+            bars = (with_points(threshold, -refined, threshold) for threshold in self._thresholds)
+            meaning = self.meanings.of(content) if any(is_within_reach(margin, bar) for bar in bars) else None
+        enough = with_points(self.threshold, -refined, self.threshold)
+        if generation.trained and margin < enough + _BEYOND_DOUBT:
+            worst_stretch = classifier.worst_stretch(
+                generation.table, content, margins, where.prior, self.threshold, enough
             )
-            weighed.append((features, evidence))
-        return weighed
+        return Evidence(
+            rules=features.rules,
+            axes=margins,
+            prior=where.prior,
+            margin=margin,
+            worst_stretch=worst_stretch,
+            is_unfamiliar=where.familiar < generation.unfamiliar,
+            threshold=self.threshold if generation.trained else None,
+            resemblance=self.reports.resemblance(features.message, content),
+            distances=distances,
+            rows=rows,
+            points=points,
+            meaning=meaning,
+        )
 
     def with_fewer_neighbours(self, evidence: Evidence, k: int) -> Evidence:
         distances, rows = evidence.distances[:k], evidence.rows[:k]

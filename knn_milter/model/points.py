@@ -29,7 +29,7 @@ NO_POINTS = RulePoints()
 def refined_points(rule: Rule, generation: Generation) -> float:
     if not generation.trained:
         return rule.start
-    if not generation.classifier.adds_points:
+    if not generation.classifier.adds_evidence:
         return 0.0
     return rule.start * generation.rule_shares.get(rule.name, 1.0 if rule.start >= REQUIRED else LEAST_SHARE)
 

@@ -1,7 +1,7 @@
 """How a message stands to the reports, and to the stored mail that may speak against one."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from knn_milter.model.example import ADMINISTRATOR, user_key
 from knn_milter.model.following import Match, Resemblance
 from knn_milter.model.precedents import HAM, NEAR, PRECEDENT, SPAM, WITHDRAWN, Found, Precedents, holds_all_parts
 from knn_milter.model.reporters import MOST_STRIKES, STRIKE
+from knn_milter.model.rewording import Rewording
 from knn_milter.model.standing import OBVIOUS
 from knn_milter.native.arrays import Flags
 from knn_milter.signals.authentication import is_verified
@@ -59,6 +60,17 @@ class Reports:
         is_known_good = verified and self._stored_ham_from(sender) >= _KNOWN_GOOD
         leads_away = links_elsewhere(message, content)
         return Resemblance(matches, nearest[HAM], nearest[SPAM], is_known_good, leads_away, verified)
+
+    def rewordings(self, example_id: bytes, similarity: float, nearest: Mapping[bool, float]) -> list[Rewording]:
+        """The reports on an example that means much the same as a message. `nearest` is by whether they are spam."""
+        rows, found = self._reported.rows, []
+        is_standing = (rows["label"] != WITHDRAWN) & ~rows["is_overruled"] & ~rows["is_import"]
+        for at in np.flatnonzero((rows["id"] == example_id) & is_standing).tolist():
+            user, spam = int(rows[at]["user"]), bool(rows[at]["label"] == SPAM)
+            is_doubted = rows[at]["strike"] == STRIKE or self._is_set_aside(user) or at in self._record(user).flood
+            is_shared = not (rows[at]["is_private"] or is_doubted)
+            found.append(Rewording(example_id.decode(), spam, similarity, user, is_shared, nearest[not spam]))
+        return found
 
     def _telling(self, found: Found, is_copy: Flags) -> list[int]:
         """The places in `found` that can bear on a verdict, the newest first."""

@@ -41,6 +41,13 @@ class Condensation(Struct, frozen=True):
     misranked: float
 
 
+class MeaningSummary(Struct, frozen=True):
+    encoder: str  # its tag
+    references: int
+    share: float
+    theta: float  # while that encoder is there
+
+
 class Errors(Struct, frozen=True):
     ham_flagged: int
     spam_missed: int
@@ -72,6 +79,7 @@ class Summary(Struct, frozen=True):
     interim: bool = False  # made between nights
     classifier: str = "learned"
     theta: float | None = None
+    meaning: MeaningSummary | None = None
     examples: int = 0
     spam: int = 0
     doubtful_labels: int = 0

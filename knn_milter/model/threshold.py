@@ -11,7 +11,7 @@ _SPREAD = 4.3  # the gap from typical ham to typical spam, in standard deviation
 _TAIL = 0.02  # of the ham, to which a normal tail is fitted
 
 
-def choose_threshold(ham: Floats, spam: Floats, rate: float) -> float:
+def choose_threshold(ham: Floats, spam: Floats, rate: float, newest_ham: Floats | None = None) -> float:
     """The margin that about `rate` of future ham exceeds, erring high where there is little ham to tell.
 
     Past ham gives one bound. It says nothing of tomorrow's new senders, who land between the classes, so the gap

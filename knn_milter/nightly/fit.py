@@ -1,6 +1,7 @@
 """From examples to a candidate generation. Touches no store, so that `evaluate` can call it too."""
 
 import dataclasses
+import functools
 import time
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 from knn_milter.config import Config
 from knn_milter.errors import TooFewExamples
 from knn_milter.extract.attributes import commonest_words
+from knn_milter.extract.encoder_files import find_encoder
 from knn_milter.extract.features import Recipe
 from knn_milter.extract.rules import Rule, load_rules, rule_costs
 from knn_milter.model.example import Example
@@ -19,12 +21,15 @@ from knn_milter.model.points import refined_points
 from knn_milter.model.reports import Reports
 from knn_milter.model.scale import to_vote
 from knn_milter.model.standing import plain_margins
-from knn_milter.model.summary import Condensation, RuleWorth, Summary
+from knn_milter.model.summary import Condensation, MeaningSummary, RuleWorth, Summary
 from knn_milter.model.training import share_for
 from knn_milter.native.arrays import Flags, Floats
 from knn_milter.nightly import window
+from knn_milter.nightly.calibration import HeldOut, fair_sample, newest_ham, threshold_for
+from knn_milter.nightly.encoding import Shelf, vectors_of
 from knn_milter.nightly.engines.choice import LOCAL, Engine
 from knn_milter.nightly.extraction import Fetch, extract, joined, sample_contents
+from knn_milter.nightly.meaning import with_meaning
 from knn_milter.nightly.placing import Points, held_out_margins, labels_of, with_unfitted
 from knn_milter.nightly.precedents import reported_precedents, stored_precedents
 from knn_milter.nightly.prune import steadied
@@ -52,9 +57,9 @@ class Candidate(NamedTuple):
 
 def fit(
     config: Config, examples: Sequence[Example], fetch: Fetch, engine: Engine = LOCAL,
-    earlier_costs: Mapping[str, float] | None = None, time_rules: bool = False,
+    earlier_costs: Mapping[str, float] | None = None, time_rules: bool = False, shelf: Shelf | None = None,
 ) -> Candidate:  # fmt: skip
-    """Without `time_rules`, rules cost what they did earlier, or else nothing."""
+    """Without `time_rules`, rules cost what they did earlier, or else nothing. Without a `shelf`, no meaning."""
     newest, older = window.split(config, examples)
     sample = sample_contents(window.spam_for_keywords(config, newest), fetch, config.authserv_ids, _KEYWORD_SAMPLE)
     recipe = Recipe(load_rules(config.rules), config.authserv_ids, commonest_words(sample))
@@ -67,7 +72,10 @@ def fit(
         raise TooFewExamples(f"{why}, without those of users who are set aside")
 
     costs = _rule_costs(config, recipe, fitted, fetch, earlier_costs or {}, time_rules)
-    generation, points, believed, pruning = fit_weights(config, recipe, vetting.kept, data, costs)
+    is_sample = fair_sample(config, fitted, np.array([each.is_typical for each in vetting.kept]))
+    generation, points, forward, believed, pruning = fit_weights(
+        config, recipe, vetting.kept, data, costs, newest_ham(spam, is_sample)
+    )
     stored = stored_precedents(fitted, data.likenesses, points.priors, believed)
     hits, lists = data.hits, data.lists
     del data  # most of the job's memory
@@ -83,7 +91,8 @@ def fit(
     typical = _enough_of(config, typical[: len(fitted)], spam)
     tested = np.argsort([example.change for example in fitted])[-TESTED:]
     priors = dict(zip((example.id for example in everyone), points.priors.tolist(), strict=True))
-    generation = _calibrated(generation, margins[typical], points.priors[: len(fitted)][typical], spam[typical])
+    held_out = HeldOut(margins, forward, spam, points.folds[: len(fitted)], typical, is_sample)
+    generation = _calibrated(generation, held_out, points.priors[: len(fitted)])
     pull = np.array([share_for(each.weight) for each in vetting.kept], np.float32) * believed[: len(fitted)]
     shares = rule_shares(recipe.rules, Sample(margins, hits, spam, pull, typical), generation.threshold)
     generation = dataclasses.replace(generation, rule_shares=shares)
@@ -99,11 +108,18 @@ def fit(
         tested=np.array([fitted[row].id for row in tested], EXAMPLE_ID),
         tested_margins=with_rules[tested],
     )
+    if shelf and generation.classifier.adds_evidence and (encoder := find_encoder(config.meaning)):
+        vectors_for = functools.partial(
+            vectors_of, most_new=config.meaning.most_encoded, encoder=encoder, shelf=shelf, fetch=fetch, engine=engine
+        )
+        generation = dataclasses.replace(generation, encoder=encoder.tag)
+        generation = with_meaning(config, generation, fitted, held_out, pull, vectors_for, engine)
     set_aside = [example for example in newest if example.id not in priors]
     summary = Summary(
         published=time.time(),
         classifier=config.model.classifier,
         theta=to_vote(generation.threshold),
+        meaning=_of_meaning(generation),
         examples=len(examples),
         spam=sum(example.spam for example in examples),
         doubtful_labels=int((~believed).sum()),
@@ -117,6 +133,13 @@ def fit(
         hashed_features=pruning.hashed_features,
     )
     return Candidate(generation, summary, fitted, points, margins, with_rules, typical, set_aside)
+
+
+def _of_meaning(generation: Generation) -> MeaningSummary | None:
+    if not generation.encoder:
+        return None
+    theta = to_vote(generation.meaning_threshold)
+    return MeaningSummary(generation.encoder, len(generation.meanings), generation.meaning_share, theta)
 
 
 def _with_points(rows: Sequence[RuleWorth], rules: Sequence[Rule], generation: Generation) -> tuple[RuleWorth, ...]:
@@ -157,7 +180,7 @@ def _enough_of(config: Config, typical: Flags, spam: Flags) -> Flags:
     return np.ones(len(spam), np.bool_) if is_short else typical
 
 
-def _calibrated(generation: Generation, margins: Floats, priors: Floats, spam: Flags) -> Generation:
-    threshold = generation.classifier.threshold(margins[~spam], margins[spam], generation.false_positive_rate)
-    plain = plain_margins(priors[~spam], priors[spam], threshold)
+def _calibrated(generation: Generation, held_out: HeldOut, priors: Floats) -> Generation:
+    threshold, is_sample = threshold_for(generation, held_out), held_out.is_sample
+    plain = plain_margins(priors[is_sample & ~held_out.spam], priors[is_sample & held_out.spam], threshold)
     return dataclasses.replace(generation, threshold=threshold, plain_ham=plain.ham, plain_spam=plain.spam)

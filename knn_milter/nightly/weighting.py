@@ -1,4 +1,7 @@
-"""The weights, in two fits. The first finds mistaken labels and useless features, and the second omits them."""
+"""The weights, in two fits. The first finds mistaken labels and useless features, and the second omits them.
+
+A third, without the newest ham, shows how ham that is yet to come will score.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -24,20 +27,22 @@ MISSED = 0.5  # reported spam with a lower held-out margin was missed
 _MISSED_SPAM_TRUST = trust_for(0.2)
 _OLDEST_TRUST = 0.4
 _NOISY = 0.004  # a share of mistaken labels
-_FIRST_PASSES, _FINAL_PASSES = 2, 5
+_FIRST_PASSES, _FINAL_PASSES, _FORWARD_PASSES = 2, 5, 3
 _RUNS = 20 * FOLDS
 
 
 class Weighted(NamedTuple):
     generation: Generation  # without references, precedents or theta
     points: Points  # held out
+    forward: Floats  # as in `HeldOut`
     believed: Flags
     pruning: Pruning
 
 
 def fit_weights(
-    config: Config, recipe: Recipe, vetted: Sequence[Vetted], data: Extracted, costs: Mapping[str, float]
-) -> Weighted:
+    config: Config, recipe: Recipe, vetted: Sequence[Vetted], data: Extracted, costs: Mapping[str, float],
+    is_newest_ham: Flags,
+) -> Weighted:  # fmt: skip
     classifier, random = CLASSIFIERS[config.model.classifier], np.random.default_rng(config.nightly.seed)
     spam = np.array([each.example.spam for each in vetted])
     reported = np.array([each.example.is_reported for each in vetted])
@@ -64,6 +69,10 @@ def fit_weights(
     final = train(
         data.ids, data.bounds, spam, folds, trust * believed, pruning.features, orders[_FIRST_PASSES:], cores()
     )
+    older = trust * (believed & ~is_newest_ham)
+    earlier = train(data.ids, data.bounds, spam, folds, older, pruning.features, orders[:_FORWARD_PASSES], cores())
+    forward = np.where(is_newest_ham, earlier.axes @ BLEND, np.nan).astype(np.float32)
+    del earlier
     all_counts = np.where(pruning.features, PRUNED, ham_counts + spam_counts)
     generation = Generation(
         trained=True,
@@ -77,7 +86,8 @@ def fit_weights(
         counts=np.stack([all_counts, ham_counts], 1, dtype=np.int32),
         ranges=np.stack([data.attributes.min(0), data.attributes.max(0)]),
     )
-    return Weighted(generation, Points(*place_all(generation, data, final.axes), spam, folds), believed, pruning)
+    points = Points(*place_all(generation, data, final.axes), spam, folds)
+    return Weighted(generation, points, forward, believed, pruning)
 
 
 def _trust_by_age(times: Floats) -> Floats:

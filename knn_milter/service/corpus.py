@@ -7,6 +7,7 @@ from knn_milter.config import Config
 from knn_milter.mail.message import Message
 from knn_milter.mail.mime import read_content
 from knn_milter.model.example import ADMINISTRATOR, Claim, Example
+from knn_milter.nightly.encoding import MemoryShelf
 from knn_milter.nightly.extraction import Fetch
 from knn_milter.store import Store, message_in, pack
 
@@ -17,6 +18,7 @@ class Corpus(NamedTuple):
     examples: list[Example]
     sources: list[str]
     fetch: Fetch
+    shelf: MemoryShelf
 
     def message(self, position: int) -> Message:
         return message_in(*self.fetch([self.examples[position].id]))
@@ -39,7 +41,7 @@ class Corpus(NamedTuple):
 
 def stored(store: Store) -> Corpus:
     examples = sorted(store.snapshot()[1], key=lambda example: example.arrival)
-    return Corpus(examples, [example.id for example in examples], store.copies)
+    return Corpus(examples, [example.id for example in examples], store.copies, MemoryShelf(store))
 
 
 def in_memory(mail: Iterable[tuple[str, Message, bool]]) -> Corpus:
@@ -52,7 +54,7 @@ def in_memory(mail: Iterable[tuple[str, Message, bool]]) -> Corpus:
         examples.append(Example(message.id, len(examples), message.arrival(), (claim,)))
         sources.append(source)
         copies.setdefault(message.id, pack(message))
-    return Corpus(examples, sources, lambda ids: [copies[name] for name in ids])
+    return Corpus(examples, sources, lambda ids: [copies[name] for name in ids], MemoryShelf())
 
 
 def suffice(config: Config, examples: Sequence[Example]) -> bool:

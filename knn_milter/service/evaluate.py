@@ -12,7 +12,7 @@ from knn_milter.model.example import label_of
 from knn_milter.native.arrays import Flags, Reals
 from knn_milter.nightly.measures import misranked, missed_at, resampled
 from knn_milter.service.corpus import Corpus, suffice
-from knn_milter.service.protocols import KS, Result, blocks, folds, run_feedback, run_splits
+from knn_milter.service.protocols import KS, Result, blocks, folds, run_feedback, run_service, run_splits
 
 THETAS = (0.3, 0.4, 0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 0.99)
 _WORST = 10
@@ -66,6 +66,8 @@ def evaluate(config: Config, corpus: Corpus, protocol: str, parts: int) -> Evalu
         raise UserError(f"an evaluation takes at least {config.model.min_examples} examples of each class")
     if protocol == "feedback":
         return _evaluation(corpus, protocol, run_feedback(config, corpus))
+    if protocol == "service":
+        return _evaluation(corpus, protocol, run_service(config, corpus, parts))
     splits = folds(corpus, parts) if protocol == "folds" else blocks(len(corpus.examples), parts)
     return _evaluation(corpus, protocol, run_splits(config, corpus, splits))
 

@@ -49,7 +49,7 @@ class LiveModel:
             generation = self.learner.generation()
             if self._index is None or len(self._index) != len(generation.references):
                 self._index = self._make_index(generation.references)
-            self._model = Model(self._config, generation, self._index)
+            self._model = Model(self._config, generation, self._index, self._make_index)
         return self._model
 
     def refresh(self, at_hand: Mapping[str, Message] | None = None) -> None:
@@ -70,7 +70,7 @@ class LiveModel:
         with self._store.explained():
             generation = Generation.from_bytes(stored) if stored else Generation()
             self.extractor = Extractor(generation.recipe(self._config))
-            self.learner = Learner(self._config, generation, self.extractor)
+            self.learner = Learner(self._config, generation, self.extractor, self._store.vectors)
             undescribed = np.unique(generation.undescribed).astype(str).tolist()
             self.learner.describe_reports(self._store.with_messages(undescribed))
         self.change = head.checkpoint

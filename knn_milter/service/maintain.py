@@ -16,6 +16,7 @@ from knn_milter.model.generation import Generation
 from knn_milter.model.learner import Learner
 from knn_milter.model.reports import Reports
 from knn_milter.model.summary import Expiry, Gate, Summary
+from knn_milter.nightly.encoding import MemoryShelf, Shelf
 from knn_milter.nightly.engines.choice import LOCAL, Engine, open_engine
 from knn_milter.nightly.fit import fit
 from knn_milter.nightly.gate import compare
@@ -36,8 +37,11 @@ def maintain(config: Config, store: Store, dry_run: bool = False, force: bool = 
         jump = now - (store.clock() or min((example.learned for example in examples), default=now))
         is_clock_believed = force or jump <= LONGEST_JUMP
         expired = {example.id: example for example in expire(config, examples, now if is_clock_believed else None)}
+        shelf = MemoryShelf(store) if dry_run else store
         with open_engine(config.nightly) as engine:
-            generation, summary = _candidate(config, store, examples, engine, expired, is_night=True, force=force)
+            generation, summary = _candidate(
+                config, store, examples, engine, expired, shelf, is_night=True, force=force
+            )
         summary = replace(
             summary,
             change=change,
@@ -65,7 +69,7 @@ def _expiry(examples: Collection[Example]) -> Expiry:
 def refit(config: Config, store: Store) -> str:
     """Between nights: the same fit and gate, but nothing expires and no rule is timed. Returns why it was refused."""
     change, examples = store.snapshot()
-    generation, summary = _candidate(config, store, examples, LOCAL, expired=(), is_night=False)
+    generation, summary = _candidate(config, store, examples, LOCAL, expired=(), shelf=store, is_night=False)
     if summary.gate.passed:
         store.publish(generation.to_bytes(), replace(summary, change=change), config.nightly.generations)
     fold_in(config, store, takes_imports=summary.gate.passed)  # or what the gate refused would get in step by step
@@ -74,12 +78,12 @@ def refit(config: Config, store: Store) -> str:
 
 def _candidate(
     config: Config, store: Store, examples: Sequence[Example], engine: Engine, expired: Collection[str],
-    is_night: bool, force: bool = False,
+    shelf: Shelf, is_night: bool, force: bool = False,
 ) -> tuple[Generation, Summary]:  # fmt: skip
     before = store.summary()
     costs = {rule.name: rule.cost_us / 1e6 for rule in before.rules} if before.rules_timed else {}
     kept = [example for example in examples if example.id not in expired]
-    candidate = fit(config, kept, store.copies, engine, costs, time_rules=is_night)
+    candidate = fit(config, kept, store.copies, engine, costs, time_rules=is_night, shelf=shelf)
     gate = Gate(True, "it was forced" if force else "it is the first model")
     if before.is_trained and not force and (stored := store.model(as_fitted=True)[1]):
         with store.explained():

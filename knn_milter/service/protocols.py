@@ -1,6 +1,7 @@
 """Ways to score labelled mail with models that have not seen it."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -19,9 +20,11 @@ from knn_milter.nightly.fit import fit
 from knn_milter.progress import progress
 from knn_milter.service.corpus import Corpus, suffice
 from knn_milter.signals.completing import Completer
+from knn_milter.store import message_in
 from knn_milter.verdict import Verdict
 
 KS = (*range(1, 16), 20, 30)
+_IMPORTED_PART = 5
 _NIGHTLY_GROWTH = 1.25  # with immediate feedback, a night falls whenever the examples have grown this much
 
 Split = tuple[Sequence[int], Sequence[int]]  # what to learn and what to score, by position
@@ -68,19 +71,47 @@ class _Scorer:
         return Result(position, spam, verdict, tuple(each.verdict == "spam" for each in by_k))
 
 
+def _scorer_for(config: Config, corpus: Corpus, examples: Sequence[Example]) -> _Scorer:
+    if suffice(config, examples):
+        return _Scorer(config, fit(config, examples, corpus.fetch, shelf=corpus.shelf).generation)
+    scorer = _Scorer(config, Generation())
+    scorer.learner.learn((example, message_in(*corpus.fetch([example.id]))) for example in examples)
+    return scorer
+
+
 def run_splits(config: Config, corpus: Corpus, splits: Sequence[Split]) -> list[Result]:
     results = []
     with progress("evaluating", sum(len(scored) for _, scored in splits)) as advance:
         for learned, scored in splits:
-            if suffice(config, examples := corpus.distinct(learned)):
-                scorer = _Scorer(config, fit(config, examples, corpus.fetch).generation)
-            else:
-                scorer = _Scorer(config, Generation())
-                scorer.learner.learn((corpus.examples[at], corpus.message(at)) for at in learned)
+            scorer = _scorer_for(config, corpus, corpus.distinct(learned))
             for at in scored:
                 results.append(scorer.score(at, corpus.examples[at].spam, corpus.message(at)))
                 advance(1)
     return results
+
+
+def run_service(config: Config, corpus: Corpus, steps: int) -> list[Result]:
+    """As a site teaches: import a fifth; then report each flagged ham and every second missed spam, step by step."""
+    size = len(corpus.examples)
+    first = size // _IMPORTED_PART
+    learned = {example.id: _taught(example, is_report=False) for example in corpus.examples[:first]}
+    results: list[Result] = []
+    missed = 0
+    with progress("evaluating", size - first) as advance:
+        for start, end in itertools.pairwise(first + (size - first) * step // steps for step in range(steps + 1)):
+            scorer = _scorer_for(config, corpus, list(learned.values()))
+            for at, example in enumerate(corpus.examples[start:end], start):
+                results.append(scorer.score(at, example.spam, corpus.message(at)))
+                is_wrong = (results[-1].verdict.verdict == "spam") != example.spam
+                missed += is_wrong and example.spam
+                if is_wrong and (not example.spam or missed % 2):
+                    learned[example.id] = _taught(example, is_report=True)
+                advance(1)
+    return results
+
+
+def _taught(example: Example, is_report: bool) -> Example:
+    return example._replace(claims=(Claim(ADMINISTRATOR, example.spam, example.arrival, is_report),))
 
 
 def run_feedback(config: Config, corpus: Corpus) -> list[Result]:
@@ -98,7 +129,7 @@ def run_feedback(config: Config, corpus: Corpus) -> list[Result]:
                 scorer.learner.learn([(learned[example.id], message)])
                 spam += example.spam - bool(earlier and earlier.spam)
             if len(learned) > fitted_on * _NIGHTLY_GROWTH and not config.model.shortfall(spam, len(learned) - spam):
-                generation = fit(config, list(learned.values()), corpus.fetch).generation
+                generation = fit(config, list(learned.values()), corpus.fetch, shelf=corpus.shelf).generation
                 scorer, fitted_on = _Scorer(config, generation), len(learned)
             advance(1)
     return results

@@ -1,6 +1,6 @@
 """LMDB, opened safely, with its failures explained.
 
-All formats have these databases. Numbers in keys are 8 bytes, big-endian.
+These are its databases. Numbers in keys are 8 bytes, big-endian.
 
     meta         name -> JSON: format, counts, change (the last), generation (in force), checkpoint (its change);
                  from format 3 also reports (received), reporter KEY, strikes, clock and has_old_ids
@@ -9,6 +9,7 @@ All formats have these databases. Numbers in keys are 8 bytes, big-endian.
     changes      number -> id; only an example's latest change, which may be its removal
     summaries    generation -> JSON
     models       generation -> bytes; under 0, the generation in force with later changes folded in
+    vectors      id -> the encoder's tag, then the example's int8 vector; not before format 3
 
 Opening an older store for writing makes it format 3. An example's id may then not be that of its copy, until
 `Examples.migrate` puts that right.
@@ -31,7 +32,7 @@ from knn_milter.files import create_shared
 
 FORMAT = 3
 _MAP_BYTES = 1 << 38  # address space only: the file grows as needed
-_DATABASES = ("meta", "examples", "copies", "changes", "summaries", "models")
+_DATABASES = ("meta", "examples", "copies", "changes", "summaries", "models", "vectors")
 _DAMAGE = (lmdb.InvalidError, lmdb.CorruptedError, lmdb.PageNotFoundError, lmdb.NotFoundError, zstandard.ZstdError)
 _READ_ALL = "import lmdb, os, sys; lmdb.open(sys.argv[1], readonly=True).copyfd(os.open(os.devnull, 1), compact=True)"
 
@@ -53,7 +54,7 @@ class Transaction:
         self._txn, self._dbs = txn, dbs
 
     def get(self, db: str, key: bytes) -> Any:
-        return self._txn and self._txn.get(key, db=self._dbs[db])
+        return self._txn.get(key, db=self._dbs[db]) if self._txn and db in self._dbs else None
 
     def put(self, db: str, key: bytes, value: bytes) -> None:
         self._txn.put(key, value, db=self._dbs[db])
@@ -149,7 +150,12 @@ class Database:
                 found = txn.meta("format")
             if found not in range(1, FORMAT + 1):
                 raise UserError(f"the store in {self.path} has format {found}, not {FORMAT}; upgrade knn-milter")
-            self._dbs = {name: env.open_db(name.encode(), create=False) for name in _DATABASES}
+            self._dbs = {name: env.open_db(name.encode(), create=False) for name in _DATABASES if name != "vectors"}
+            try:
+                self._dbs["vectors"] = env.open_db(b"vectors", create=False)
+            except lmdb.NotFoundError:  # an older format
+                if not self._readonly:
+                    self._dbs["vectors"] = env.open_db(b"vectors")
         elif self._readonly:
             self.close()
         else:

@@ -78,6 +78,7 @@ class _Editor:
         else:
             self.txn.delete("examples", key)
             self.txn.delete("copies", key)
+            self.txn.delete("vectors", key)
 
     def rename(self, key: bytes, message: Message) -> None:
         """Move an example to the id of `message`. If that is taken, the two become one."""

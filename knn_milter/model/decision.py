@@ -15,7 +15,7 @@ _OVERWHELMING = 0.2  # this far above it, even an unfamiliar one is spam
 _UNKNOWN = 0.2  # mail that is like nothing learned can get this far, however low the threshold is
 _PLAINLY_HAM = -0.5  # below this margin, even an unfamiliar one is ham
 _UNTRAINED_THRESHOLD, _UNTRAINED_DOUBT = 1.0, 0.5
-_NO_SCORE = -0.3  # the margin of an untrained model, which scores 0
+_NO_SCORE = -0.3  # the margin that scores 0, where mail starts at a site that has learned nothing
 _GTUBE_LEAD = 10.0
 _NUDGES = ("meaning", "reworded", "rules", "fixed-score")  # they are the reason only if they turn the verdict
 
@@ -53,7 +53,7 @@ def steps(evidence: Evidence, user: str, theta: float | None) -> Iterator[Step]:
     """The last one is the verdict."""
     refined, fixed = sum(evidence.points.refined.values()), sum(evidence.points.fixed.values())
     if evidence.threshold is None:
-        step = Step("untrained", _NO_SCORE, _UNTRAINED_THRESHOLD, _UNTRAINED_DOUBT)
+        step = Step("untrained", _NO_SCORE + evidence.margin, _UNTRAINED_THRESHOLD, _UNTRAINED_DOUBT)
     else:
         threshold = to_margin(theta) if theta else evidence.threshold
         step = Step("vote", evidence.margin, threshold, threshold - _NEAR_MISS)
@@ -69,6 +69,9 @@ def steps(evidence: Evidence, user: str, theta: float | None) -> Iterator[Step]:
         yield (step := step.to("stretch", evidence.worst_stretch))
     if refined:
         yield (step := step.to("rules", with_points(step.margin, refined, step.threshold)))
+    if evidence.threshold is None and step.is_spam != (refined >= REQUIRED):  # too few examples only rank mail
+        towards = at_most if step.is_spam else at_least
+        yield (step := step.to("untrained" if step.is_spam else "rules-alone", towards(step.margin, step.threshold)))
     is_only_a_guess = evidence.is_unfamiliar and not has_spam_stretch and refined < REQUIRED
     if is_only_a_guess and _PLAINLY_HAM < step.margin < max(step.threshold, _UNKNOWN) + _OVERWHELMING:
         yield (step := Step("unfamiliar", at_most(step.margin, step.threshold), step.threshold, _PLAINLY_HAM))

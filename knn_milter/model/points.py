@@ -8,7 +8,7 @@ from knn_milter.model.generation import Generation
 from knn_milter.verdict import REQUIRED
 
 # Once a site is trained, its words already tell part of what a rule on the content does.
-LEAST_SHARE = 0.5
+LEAST_SHARE = 0.2
 
 
 class RulePoints(NamedTuple):

@@ -24,6 +24,7 @@ _SAMPLE, _HARDEST = 400, 600  # of each class: examples at random, and those tha
 _SEEDS = 300  # of each class's sample
 _ROUNDS = (0.95, 0.8, 0.65, 0.5)
 _K = 15
+_FULL_PULL = 0.99
 _RIDGE = 0.2
 _SHARES = (0.4, 0.3, 0.2, 0.1, 0.0)
 _TOLERANCE = 1.1, 1e-4  # a factor and a term, by which a larger share may rank held-out mail worse than the best
@@ -70,7 +71,8 @@ def with_meaning(
         margins = _shifted(held_out.margins, votes, share, threshold)
         forward = _shifted(held_out.forward, forward_votes, share, threshold)
         threshold = threshold_for(generation, held_out._replace(margins=margins, forward=forward))
-    reports = [name for name in reversed(reports) if name in vectors]
+    learned = {ids[row] for row in rows if pull[row] >= _FULL_PULL}  # they vote, and must not pull as well
+    reports = [name for name in reversed(reports) if name in vectors and name not in learned]
     return dataclasses.replace(
         generation,
         meaning_share=share,

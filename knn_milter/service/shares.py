@@ -16,6 +16,10 @@ from knn_milter.model.scale import to_score
 from knn_milter.verdict import Verdict
 
 _STEPS = {
+    "meaning": "The vote of the examples that mean much the same.",
+    "reworded": "It means much the same as a report.",
+    "untrained": "There are too few examples for the words to make spam.",
+    "rules-alone": "There are too few examples for the words to outweigh the rules.",
     "stretch": "One stretch of its text is spam, and the rest is padding.",
     "unfamiliar": "The examples hold too little of its text to be sure.",
     "decisive-rule": "A rule of 5 points or more makes spam, whatever the words say.",
@@ -48,16 +52,14 @@ def _score(step: Step) -> float:
 
 def _of_words(vote: Step, evidence: Evidence) -> Iterator[Share]:
     """The scale bends, so the axes share the way from a margin of 0 in proportion."""
-    if evidence.threshold is None:
-        return
-    base = to_score(0.0, vote.threshold)
-    slope = (_score(vote) - base) / vote.margin if vote.margin else 0.0
+    base = to_score(vote.margin - evidence.margin, vote.threshold)
+    slope = (_score(vote) - base) / evidence.margin if evidence.margin else 0.0
     yield Share("unknown mail", "base", base, "The score of mail that is like neither class.")
     for axis in AXES:
         margin = evidence.axes[axis.name]
         yield Share(axis.name, "axis", slope * axis.share * margin, f"{margin:+.2f}, from ham at -1 to spam at +1")
     blend = sum(axis.share * evidence.axes[axis.name] for axis in AXES)
-    yield Share("nearest examples", "neighbours", slope * (vote.margin - blend), "Their pull on the axes' blend.")
+    yield Share("nearest examples", "neighbours", slope * (evidence.margin - blend), "Their pull on the axes' blend.")
 
 
 def _of_rules(evidence: Evidence, rules: Sequence[Rule]) -> Iterator[Share]:

@@ -32,16 +32,20 @@ class HeldOut(NamedTuple):
 
 
 def fair_sample(config: Config, examples: Sequence[Example], is_typical: Flags) -> Flags:
-    """For each class the imports, but where those are too few all must serve."""
-    spam = np.array([example.spam for example in examples])
-    is_imported = np.array(
-        [any(not claim.is_report and claim.spam == each.spam for claim in each.claims) for each in examples]
-    )
+    """For each class the imports. Where those are too few, reports must serve: of spam only the first ones."""
+    spam, least = np.array([example.spam for example in examples]), config.model.min_examples
+    is_imported = np.array([_is_imported(example) for example in examples])
     sample = np.zeros(len(examples), np.bool_)
-    for members in (spam, ~spam):
-        choices = members & is_typical & is_imported, members & is_typical
-        sample |= next((rows for rows in choices if rows.sum() >= config.model.min_examples), members)
+    for members, most_reports in ((spam, 2 * least), (~spam, len(examples))):
+        usable = members & is_typical if np.count_nonzero(members & is_typical) >= least else members
+        sample |= usable & is_imported
+        if np.count_nonzero(usable & is_imported) < least:
+            sample[np.flatnonzero(usable & ~is_imported)[:most_reports]] = True
     return sample
+
+
+def _is_imported(example: Example) -> bool:
+    return any(not claim.is_report and claim.spam == example.spam for claim in example.claims)
 
 
 def newest_ham(spam: Flags, is_sample: Flags) -> Flags:

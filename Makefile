@@ -26,6 +26,7 @@ help:
 	@echo "make uninstall  remove it, but not its settings or its store"
 
 demo: .venv/.installed .servers/postfix
+	@$(MAKE) -s .servers/encoder || echo 'The demo goes on without the text encoder.'
 	@$(SUDO) tests/servers/isolated $(VENV) -m tests.demo
 
 test: test-setup
@@ -47,7 +48,7 @@ lint: .venv/.extras
 	$(VENV) -m mypy
 
 # Ubuntu has Chromium only as a snap, so there the browser test runs only if one is on PATH already.
-test-setup: .venv/.extras .servers/postfix .servers/sendmail .servers/dovecot .servers/dns .servers/opendkim
+test-setup: .venv/.extras .servers/postfix .servers/sendmail .servers/dovecot .servers/dns .servers/opendkim .servers/encoder
 	@$(call apt,git openssl procps systemd \
 		$$(java -version 2>&1 | grep -Eq 'version "(1[7-9]|[2-9][0-9])' || echo default-jre-headless) \
 		$$(command -v chromium >/dev/null || grep -q '^ID=ubuntu' /etc/os-release || echo chromium))
@@ -65,6 +66,9 @@ packages:
 .venv/.extras: .venv/.installed
 	$(VENV) $(PIP_INSTALL) --editable '.[test,spark,cuda]' 'setuptools>=70.1'
 	@touch $@
+
+.servers/encoder: | .venv/.installed
+	$(VENV) -m knn_milter -c /dev/null fetch-model $@.new >/dev/null && mv $@.new $@
 
 .servers/%: | .venv/.installed
 	$(VENV) -m tests.servers.packages $* 2>/dev/null || { $(SUDO) apt-get -qq update && $(VENV) -m tests.servers.packages $*; }

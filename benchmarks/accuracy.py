@@ -1,6 +1,6 @@
 """Accuracy on any index, through the commands that a site runs, beside bogofilter and Rspamd.
 
-python -m benchmarks.accuracy INDEX [--protocol fifths|folds] [--peers | --flip 0.02 | --small | --campaign]
+python -m benchmarks.accuracy INDEX [--protocol fifths|folds|service] [--peers NAME... | --flip 0.02 | --small | --campaign]
 """
 
 import argparse
@@ -10,6 +10,7 @@ import hashlib
 import random
 import re
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -18,14 +19,16 @@ from benchmarks.campaign import changed_copy
 from benchmarks.site import Mail, Scored, new_site, read_mail
 from knn_milter.cli.output import print_table
 from knn_milter.service.evaluate import headline
-from knn_milter.service.protocols import Split, blocks, by_fold
+from knn_milter.service.protocols import Reporting, Split, blocks, by_fold, service_steps
 
-_COPIES = 5
+_COPIES, _STEPS = 5, 16
 
 
 def splits_of(mail: Mail, protocol: str) -> list[Split]:
     if protocol == "fifths":
         return blocks(len(mail), 5)
+    if protocol == "service":
+        return service_steps(len(mail), _STEPS)
     # The SpamAssassin corpus has an MD5 in each file's name.
     names = [path.name for path, _ in mail]
     digests = [
@@ -47,14 +50,57 @@ def ours(taught: Mail, splits: list[Split], protocol: str, config: Path | None) 
     return scored
 
 
+def in_service(mail: Mail, splits: list[Split], teach_and_score: Callable[[Mail, list[Path]], Scored]) -> Scored:
+    """Each filter is taught the first fifth, and then only its own mistakes."""
+    scored: Scored = []
+    lessons, reporting = [mail[at] for at in splits[0][0]], Reporting()
+    for _, step in splits:
+        results = teach_and_score(lessons, [mail[at][0] for at in step])
+        lessons = [
+            mail[at] for at, (_, flag) in zip(step, results, strict=True) if reporting.reports(mail[at][1], flag)
+        ]
+        scored += results
+    return scored
+
+
+def ours_in_service(mail: Mail, splits: list[Split], config: Path | None, user: str | None) -> Scored:
+    with new_site(config) as site:
+        site.train([mail[at] for at in splits[0][0]])
+        is_first = iter([True])
+
+        def teach_and_score(lessons: Mail, paths: list[Path]) -> Scored:
+            if not next(is_first, False):
+                site.report(lessons, user)
+            return site.check(paths)
+
+        return in_service(mail, splits, teach_and_score)
+
+
+def peer_in_service(peer: Callable[[Mail, list[Path]], Scored], mail: Mail, splits: list[Split]) -> Scored:
+    learned: Mail = []
+
+    def teach_and_score(lessons: Mail, paths: list[Path]) -> Scored:
+        learned.extend(lessons)
+        return peer(learned, paths)
+
+    return in_service(mail, splits, teach_and_score)
+
+
 def compare(args: argparse.Namespace, mail: Mail, splits: list[Split]) -> None:
     generator = random.Random(0)
     taught = [(path, spam != (generator.random() < args.flip)) for path, spam in mail]
-    results = {"knn-milter": ours(taught, splits, args.protocol, args.config)}
+    if args.protocol == "service":
+        results = {"knn-milter": ours_in_service(mail, splits, args.config, args.user)}
+    else:
+        results = {"knn-milter": ours(taught, splits, args.protocol, args.config)}
     if args.peers:
         from benchmarks import peers
 
-        for name, peer in (("bogofilter", peers.bogofilter), ("Rspamd", peers.rspamd)):
+        for name in args.peers:
+            peer = getattr(peers, name)
+            if args.protocol == "service":
+                results[name] = peer_in_service(peer, mail, splits)
+                continue
             runs = (peer([taught[at] for at in learn], [mail[at][0] for at in score]) for learn, score in splits)
             results[name] = [each for run in runs for each in run]
     spam, rows = np.array([mail[at][1] for _, score in splits for at in score]), []
@@ -117,13 +163,13 @@ def campaign(args: argparse.Namespace, mail: Mail, split: Split) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("index", type=Path)
-    parser.add_argument("--protocol", choices=("fifths", "folds"), default="fifths")
+    parser.add_argument("--protocol", choices=("fifths", "folds", "service"), default="fifths")
     parser.add_argument("--config", type=Path, help="settings other than state_dir")
-    parser.add_argument("--peers", action="store_true", help="also run bogofilter and Rspamd")
+    parser.add_argument("--peers", nargs="+", choices=("bogofilter", "rspamd"), help="to run as well")
     parser.add_argument("--flip", type=float, default=0, metavar="SHARE", help="of the labels that are learned")
     parser.add_argument("--campaign", type=Path, nargs="?", const=Path(), metavar="SPAM_INDEX")
     parser.add_argument("--reports", type=int, default=50, metavar="N", help="the most for --campaign")
-    parser.add_argument("--user", metavar="ADDRESS", help="who reports for --campaign (default: the administrator)")
+    parser.add_argument("--user", metavar="ADDRESS", help="who reports (default: the administrator)")
     parser.add_argument("--small", action="store_true", help="small and lopsided sites")
     args = parser.parse_args()
     mail = read_mail(args.index)

@@ -9,6 +9,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from knn_milter.mail import sources
+from knn_milter.parallel import batches
+from knn_milter.service.learn import FEW_MESSAGES
 
 Mail = list[tuple[Path, bool]]
 Scored = list[tuple[float, bool]]
@@ -35,6 +37,15 @@ class Site:
 
     def train(self, mail: Mail) -> None:
         self.run("learn", "--index", self.index(mail))
+        self._maintain()
+
+    def report(self, mail: Mail, user: str | None) -> None:
+        """And then the night."""
+        for few in batches(mail, FEW_MESSAGES):
+            self.run("learn", "--index", self.index(list(few)), *(["--user", user] if user else []))
+        self._maintain()
+
+    def _maintain(self) -> None:
         if json.loads(self.run("status", "--json"))["model"]["trained"]:
             self.run("maintain", "--quiet")
 

@@ -130,7 +130,8 @@ model:
   theta: null
   # The share of ham that an automatic theta may flag.
   false_positive_rate: 0.001
-  # Examples of each class that it takes to fit a model.
+  # Examples of each class that it takes to fit a model. With 25 times that much ham, a quarter as much spam
+  # will do.
   min_examples: 20
 
 # The neighbours by meaning.

@@ -31,7 +31,7 @@ def main(program: str) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         index, message, config = write_mail(folder), folder / "0.eml", folder / "config.yaml"
-        config.write_text("state_dir: state\nengine: {backend: cpu}\n")
+        config.write_text("state_dir: state\nengine: {backend: cpu}\nmeaning: {enabled: false}\n")
         for words in (
             ["learn", "--index", index],
             ["maintain"],

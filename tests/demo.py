@@ -6,6 +6,7 @@ import email.policy
 from tests.samples import samples
 from tests.servers.postfix import Postfix
 from tests.servers.serve import Serve
+from tests.site import ENCODER
 
 EXAMPLES, UNSEEN = 300, 3  # of each class
 
@@ -13,7 +14,8 @@ EXAMPLES, UNSEEN = 300, 3  # of each class
 def main() -> None:
     print(f"Learning {EXAMPLES} synthetic spam and {EXAMPLES} synthetic ham messages, and starting the milter.")
     print("The first run compiles for a minute or so.", flush=True)
-    with Serve(spam=samples(True, EXAMPLES), ham=samples(False, EXAMPLES)) as milter, Postfix(milter.socket) as postfix:
+    settings, spam, ham = {"meaning": {"model": str(ENCODER)}}, samples(True, EXAMPLES), samples(False, EXAMPLES)
+    with Serve(settings, spam=spam, ham=ham) as milter, Postfix(milter.socket) as postfix:
         print(f"Sending unseen messages to a private Postfix on 127.0.0.1:{postfix.port}.")
         for is_spam in (True, False):
             for raw in samples(is_spam, UNSEEN, seed=1):

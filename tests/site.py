@@ -5,12 +5,16 @@ import io
 import itertools
 import json
 import sys
+from pathlib import Path
 from typing import NamedTuple
 
 import yaml
 
 from knn_milter import cli, config
 from tests.samples import samples
+
+APART = {"dns": {"enabled": False}, "meaning": {"enabled": False}}  # from the network, and from an installed encoder
+ENCODER = Path(__file__).parents[1] / ".servers" / "encoder"  # `make test-setup` fetches it
 
 
 class Done(NamedTuple):
@@ -32,7 +36,7 @@ class Site:
         self.configure(**settings)
 
     def configure(self, **settings):
-        self.settings.write_text(yaml.safe_dump({"state_dir": "state", "dns": {"enabled": False}, **settings}))
+        self.settings.write_text(yaml.safe_dump({"state_dir": "state", **APART, **settings}))
 
     @property
     def config(self):

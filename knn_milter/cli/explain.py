@@ -60,6 +60,10 @@ def _print(message_id: str, verdict: Verdict, grounds: "Grounds") -> None:
     if grounds.neighbours:
         print()
         print_table(["nearest examples ", "label ", "similarity", "subject "], map(_row, grounds.neighbours))
+    if grounds.by_meaning:
+        print()
+        votes = [(*_row(each), "a report" if each.vote is None else f"{each.vote:+.2f}") for each in grounds.by_meaning]
+        print_table(["nearest by meaning ", "label ", "similarity", "subject ", "vote"], votes)
     if grounds.reports:
         print()
         rows = [(*_row(each), "yes" if each.followed else "no", in_words(each.claims)) for each in grounds.reports]

@@ -81,6 +81,8 @@ def _print_outcome(summary: Summary, dry_run: bool) -> None:
         f"mislabelled, {summary.set_aside} of users' set aside), {summary.references} references, "
         f"theta {summary.theta:.3f}."
     )
+    if meaning := summary.meaning:
+        print(f"By meaning: {meaning.references} references, a share of {meaning.share}, theta {meaning.theta:.3f}.")
     if summary.expired:
         print(f"The setting {_expiry(summary)}.")
     _print_comparison(summary.gate)

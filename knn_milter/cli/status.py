@@ -8,6 +8,12 @@ from knn_milter.store import Store
 from knn_milter.text import plain, when
 
 _REPORTERS_SHOWN = 10
+_MEANING = {
+    "on": "{0.references} references vote, with a share of {0.share}",
+    "waiting": "the encoder is in {0.folder}, and votes once `maintain` has fitted a model with it",
+    "missing": "no encoder in {0.folder}, so more spam is missed; run `knn-milter fetch-model`",
+    "off": "off, by meaning.enabled",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,6 +31,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
         _print_model(site)
     else:
         print(f"model        untrained: it takes {config.model.min_examples} examples of each class")
+    print(f"meaning      {plain(_MEANING[site.meaning.state].format(site.meaning))}")
     if site.set_aside:
         print(f"set aside    {plain(', '.join(site.set_aside))}; `audit --user` lists their reports")
     _print_reporters(site.reporters)

@@ -6,6 +6,8 @@ from typing import Literal
 
 from knn_milter.config.schema import Invalid, setting
 
+_FEWEST, _MUCH_HAM = 5, 25
+
 
 def check_theta(theta: float | None) -> None:
     if theta in (0, 1):
@@ -31,14 +33,20 @@ class Model:
         None, "The vote that makes a message spam. null: set each night from your mail, or 0.7 for `paper`.", 0, 1
     )
     false_positive_rate: float = setting(0.001, "The share of ham that an automatic theta may flag.", 1e-6, 0.2)
-    min_examples: int = setting(20, "Examples of each class that it takes to fit a model.", low=5)
+    min_examples: int = setting(
+        20,
+        "Examples of each class that it takes to fit a model. With 25 times that much ham, "
+        "a quarter as much spam will do.",
+        low=_FEWEST,
+    )
 
     def __post_init__(self) -> None:
         check_theta(self.theta)
 
     def shortfall(self, spam: int, ham: int) -> str:
         """Why so many examples are too few to fit on, or "" if they are enough."""
-        if min(spam, ham) >= self.min_examples:
+        has_much_ham = ham >= _MUCH_HAM * self.min_examples  # theta rests on the ham
+        if min(spam, ham) >= self.min_examples or (has_much_ham and spam >= max(self.min_examples / 4, _FEWEST)):
             return ""
         return f"a model takes {self.min_examples} examples of each class, and there are {spam} spam and {ham} ham"
 

@@ -2,12 +2,16 @@
 
 import dataclasses
 import functools
+import logging
 from dataclasses import dataclass
 
 from knn_milter.config import Config
 from knn_milter.daemon import heap
 from knn_milter.daemon.metrics import StoreFigures
+from knn_milter.extract.encoder import load_encoder
+from knn_milter.extract.encoder_files import find_encoder
 from knn_milter.extract.features import Extractor
+from knn_milter.failure import Failure, guarded
 from knn_milter.knn import Index
 from knn_milter.knn.arrays import MakeIndex
 from knn_milter.mail.envelope import Envelope
@@ -23,6 +27,8 @@ from knn_milter.service.remembering import Rememberer
 from knn_milter.service.scan import Scanner
 from knn_milter.signals.completing import Completer
 from knn_milter.store import Store
+
+log = logging.getLogger(__name__)
 
 # It takes every path that has compiled code of its own, so that no real message waits for the compiler.
 _WARM_UP = (
@@ -48,6 +54,7 @@ class Setup:
     @classmethod
     def load(cls, config: Config) -> "Setup":
         """Check the lists and the rules, and load the compiled code, which workers that are forked later share."""
+        config = _with_encoder_loaded(config)
         policy, completer = Policy(config), Completer.of(config)
         message, report = read_message(_WARM_UP), Claim(ADMINISTRATOR, spam=False, at=0.0, is_report=True)
         extractor = Extractor(Generation().recipe(config))
@@ -59,6 +66,15 @@ class Setup:
         del learner, generation, model
         heap.release()
         return cls(config, policy, completer)
+
+
+def _with_encoder_loaded(config: Config) -> Config:
+    """Mail is better judged without a damaged encoder than not at all."""
+    if encoder := find_encoder(config.meaning):
+        if not isinstance(failure := guarded(load_encoder, encoder), Failure):
+            return config
+        log.error("going on without neighbours by meaning: %s", failure.detail)
+    return dataclasses.replace(config, meaning=dataclasses.replace(config.meaning, enabled=False))
 
 
 def compile_for_store(config: Config) -> None:

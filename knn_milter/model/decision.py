@@ -16,6 +16,7 @@ _UNKNOWN = 0.2  # mail that is like nothing learned can get this far, however lo
 _PLAINLY_HAM = -0.5  # below this margin, even an unfamiliar one is ham
 _UNTRAINED_THRESHOLD, _UNTRAINED_DOUBT = 1.0, 0.5
 _NO_SCORE = -0.3  # the margin that scores 0, where mail starts at a site that has learned nothing
+_STRETCH_LEAD = 0.05  # at most: a stretch is weaker evidence than a whole text
 _GTUBE_LEAD = 10.0
 _NUDGES = ("meaning", "reworded", "rules", "fixed-score")  # they are the reason only if they turn the verdict
 
@@ -66,7 +67,7 @@ def steps(evidence: Evidence, user: str, theta: float | None) -> Iterator[Step]:
     enough = with_points(step.threshold, -refined, step.threshold)
     has_spam_stretch = evidence.worst_stretch >= enough
     if has_spam_stretch and step.margin < enough:
-        yield (step := step.to("stretch", evidence.worst_stretch))
+        yield (step := step.to("stretch", min(evidence.worst_stretch, enough + _STRETCH_LEAD)))
     if refined:
         yield (step := step.to("rules", with_points(step.margin, refined, step.threshold)))
     if evidence.threshold is None and step.is_spam != (refined >= REQUIRED):  # too few examples only rank mail

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from knn_milter.model.example import user_key
 from knn_milter.native.arrays import Floats, Integers
 
-MOST_RISE, MOST_FALL = 0.6, 0.3
+MOST_RISE, MOST_FALL = 0.6, 0.2
 ALIKE = 0.6  # the cosine from which a message may be a rewording of a report
 _PLAINLY_NEARER = 0.05  # than to any reference of the other class
 _FULL_LEAD = 0.2

@@ -10,6 +10,7 @@ from knn_milter.verdict import REQUIRED
 
 _STEEPNESS = 6.0
 _PLAIN_HAM = -0.3  # scores 0, so that only the scores above it move with theta
+_LEAST_SPAN = 0.6  # from a score of 0 to the required one, so that a point is worth as much where theta is low
 
 
 def to_vote(margin: float) -> float:
@@ -22,7 +23,7 @@ def to_margin(vote: float) -> float:
 
 
 def to_score(margin: float, threshold: float) -> float:
-    zero = min(_PLAIN_HAM, threshold - 0.2)
+    zero = min(_PLAIN_HAM, threshold - _LEAST_SPAN)
     if margin >= threshold:
         return REQUIRED + 10 * (margin - threshold)
     if margin <= zero:
@@ -34,7 +35,7 @@ def with_points(margin: float, points: float, threshold: float) -> float:
     """The margin whose score is so many points higher."""
     if not points:
         return margin
-    score, zero = round(to_score(margin, threshold) + points, 9), min(_PLAIN_HAM, threshold - 0.2)
+    score, zero = round(to_score(margin, threshold) + points, 9), min(_PLAIN_HAM, threshold - _LEAST_SPAN)
     if score >= REQUIRED:
         return threshold + (score - REQUIRED) / 10
     if score <= 0:

@@ -6,11 +6,11 @@ import numpy as np
 
 from knn_milter.native.arrays import Floats
 
-_LOWEST = -0.4
+_LOWEST = -0.35
 _TAIL = 0.02  # of the ham, to which a normal tail is fitted
 _LITTLE_HAM, _MUCH_HAM = 500, 1500
 _ALIKE, _VARIED = 0.4, 0.65  # how far the highest hundredth of a site's ham lies above its median
-# The gap from typical ham to typical spam, in standard deviations of unfamiliar ham, for each of those two kinds of site.
+# The gap from typical ham to typical spam, in standard deviations of unfamiliar ham, at each of those kinds of site.
 _SPREAD_IF_ALIKE, _SPREAD_IF_VARIED = 5.8, 4.3
 _CLEAR_OF_NEWEST = 0.2
 
@@ -31,7 +31,8 @@ def choose_threshold(ham: Floats, spam: Floats, rate: float, newest_ham: Floats 
     future = typical + gap * deviations / _SPREAD_IF_VARIED
     if newest_ham is not None:
         alike = plenty * np.interp(np.quantile(ham, 0.99) - typical, (_ALIKE, _VARIED), (1, 0))
-        lowest = max(typical + gap * deviations / _SPREAD_IF_ALIKE, np.quantile(newest_ham, 0.99) + _CLEAR_OF_NEWEST)
+        newest = float(np.quantile(newest_ham, 0.99))
+        lowest = max(typical + gap * deviations / _SPREAD_IF_ALIKE, newest + _CLEAR_OF_NEWEST)
         future -= alike * max(future - lowest, 0)
     return float(max(past, future, _LOWEST))
 

@@ -77,12 +77,18 @@ def compare(
 
     # A model that has learned wrong labels predicts them well, so new imports cannot make up for harm to the rest.
     is_settled = np.array([True] * len(old) + [examples[row].is_reported for row in new])
+    # And reports are the mistakes of the model in force, so doing better on those cannot make up for it either.
+    is_sample = np.array([not examples[row].is_reported for row in old + new])
+    trials = [trial, *(trial.only(rows) for rows in (is_settled, is_sample) if not rows.all())]
     fixed = to_margin(config.model.theta) if config.model.theta else None
     thresholds = [each.threshold if fixed is None else fixed for each in (candidate.generation, present)]
+    sample = trial.only(is_sample)
     why = ""
-    if trial.ranks_worse() or (not is_settled.all() and trial.only(is_settled).ranks_worse()):
+    if any(each.ranks_worse() for each in trials):
         why = "it ranks mail worse than the model in force"
-    elif _is_same_target(candidate.generation, present) and trial.errs_more(*thresholds):
+    elif _is_same_target(candidate.generation, present) and (
+        trial.errs_more(*thresholds) or (sample.is_enough and sample.errs_more(*thresholds))
+    ):
         why = "it makes more errors at theta than the model in force"
     return Gate(
         passed=not why,

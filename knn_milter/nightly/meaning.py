@@ -26,7 +26,7 @@ _ROUNDS = (0.95, 0.8, 0.65, 0.5)
 _K = 15
 _FULL_PULL = 0.99
 _RIDGE = 0.2
-_SHARES = (0.4, 0.3, 0.2, 0.1, 0.0)
+_SHARES = (0.35, 0.25, 0.15, 0.05, 0.0)
 _TOLERANCE = 1.1, 1e-4  # a factor and a term, by which a larger share may rank held-out mail worse than the best
 
 

@@ -20,12 +20,10 @@ from knn_milter.nightly.extraction import Extracted
 from knn_milter.nightly.placing import Points, place_all
 from knn_milter.nightly.prune import Pruning, class_counts, mark_no_rules_fired, prune
 from knn_milter.nightly.vetting import Vetted
-from knn_milter.nightly.window import recency
 from knn_milter.parallel import cores
 
 MISSED = 0.5  # reported spam with a lower held-out margin was missed
-_MISSED_SPAM_TRUST = trust_for(0.2)
-_OLDEST_TRUST = 0.4
+_MISSED_SPAM_TRUST = trust_for(0.35)
 _NOISY = 0.004  # a share of mistaken labels
 _FIRST_PASSES, _FINAL_PASSES, _FORWARD_PASSES = 2, 5, 3
 _RUNS = 20 * FOLDS
@@ -47,7 +45,7 @@ def fit_weights(
     spam = np.array([each.example.spam for each in vetted])
     reported = np.array([each.example.is_reported for each in vetted])
     weights = np.array([each.weight for each in vetted], np.float32)
-    trust = _trust_by_age(np.array([recency(each.example) for each in vetted])) * weights
+    trust = weights.copy()
     orders = np.stack([random.permutation(len(spam)) for _ in range(_FIRST_PASSES + _FINAL_PASSES)])
 
     # Reports of one campaign would vouch for one another, so the first fit goes without them if it can.
@@ -88,12 +86,6 @@ def fit_weights(
     )
     points = Points(*place_all(generation, data, final.axes), spam, folds)
     return Weighted(generation, points, forward, believed, pruning)
-
-
-def _trust_by_age(times: Floats) -> Floats:
-    share_newer = 1 - np.searchsorted(np.sort(times), times, "right") / len(times)
-    trust: Floats = (_OLDEST_TRUST**share_newer).astype(np.float32)
-    return trust
 
 
 def _believed(margins: Floats, spam: Flags) -> Flags:

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Collection
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from knn_milter.config import Config
 from knn_milter.mail.envelope import Envelope
@@ -29,6 +30,7 @@ class Precedent(Struct, frozen=True, omit_defaults=True):
     subject: str | None  # None if the example has gone
     claims: list[ShownClaim]
     followed: bool | None = None  # for reports
+    vote: float | None = None  # for neighbours by meaning
 
 
 class Grounds(Struct, frozen=True):
@@ -36,6 +38,7 @@ class Grounds(Struct, frozen=True):
     text: str
     axes: dict[str, float]
     neighbours: list[Precedent]
+    by_meaning: list[Precedent]  # none unless they could change the verdict
     reports: list[Precedent]
     claims: list[ShownClaim]  # on this very message
     shares: list[Share]  # they add up to the score
@@ -62,11 +65,18 @@ def explain(config: Config, store: Store, message: Message, envelope: Envelope) 
     followed = followed_report(evidence, recipient.user)
     matches = evidence.resemblance.matches[:_REPORTS_SHOWN] if evidence.resemblance else []
     one_of_each = {(match.id, match.spam): match for match in [*matches, *filter(None, [followed])]}
+    by_meaning = []
+    if (meaning := evidence.meaning) and scanner.model.meanings:
+        if reworded := meaning.pulling(recipient.user):
+            by_meaning.append(precedent(reworded.id, reworded.spam, reworded.similarity, is_followed=True))
+        for voter in scanner.model.meanings.nearest(meaning):
+            by_meaning.append(replace(precedent(voter.id, voter.spam, voter.similarity), vote=voter.vote))
     return ruling.verdict, Grounds(
         subject=content.subject.decode(errors="replace"),
         text=content.text.decode(errors="replace"),
         axes=dict(evidence.axes),
         neighbours=[precedent(*neighbour) for neighbour in scanner.model.neighbours(evidence)],
+        by_meaning=by_meaning,
         reports=[precedent(each.id, each.spam, each.similarity, each == followed) for each in one_of_each.values()],
         claims=_claims_on(store, message.id, suspects),
         shares=shares_of(steps(evidence, recipient.user, theta), evidence, ruling.verdict, scanner.extractor.rules),

@@ -17,6 +17,7 @@ from knn_milter.model.example import ADMINISTRATOR, Example, user_key
 from knn_milter.model.reporters import MOST_STRIKES, STRIKE
 from knn_milter.parallel import bounded_batches
 from knn_milter.service.lessons import Chosen, Lesson, claims_after
+from knn_milter.service.vectors import encode_new_reports
 from knn_milter.store import Busy, Edit, Store
 from knn_milter.store.recent import RecentMail
 
@@ -79,6 +80,8 @@ def teach(config: Config, store: Store, lessons: Iterable[Lesson]) -> Tally:
             at_hand = {edit.id: lesson.message for edit, lesson in zip(edits, batch, strict=True)}
             live = live or LiveModel(config, store, at_hand=at_hand)
             live.refresh(at_hand)
+    if changes:
+        encode_new_reports(config, store, is_single)
     with contextlib.suppress(Busy):
         wants_refit = bool(changes) and not is_single and growth.wants_refit()
         # Reports do not wait for another process's fit, since readers replay them.

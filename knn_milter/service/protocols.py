@@ -51,6 +51,26 @@ def blocks(size: int, count: int) -> list[Split]:
     return [(range(start), range(start, end)) for start, end in zip(edges, edges[1:], strict=False)]
 
 
+def service_steps(size: int, count: int) -> list[Split]:
+    """The first fifth is imported, and the rest scored in equal steps."""
+    first = size // _IMPORTED_PART
+    edges = [first + (size - first) * step // count for step in range(count + 1)]
+    return [(range(first), range(start, end)) for start, end in itertools.pairwise(edges)]
+
+
+class Reporting:
+    """Users report each flagged ham, and every second missed spam."""
+
+    def __init__(self) -> None:
+        self._missed = 0
+
+    def reports(self, spam: bool, is_flagged: bool) -> bool:
+        if spam and not is_flagged:
+            self._missed += 1
+            return self._missed % 2 == 1
+        return is_flagged and not spam
+
+
 class _Scorer:
     """Scores by all that its learner has been taught, without the lists."""
 
@@ -91,20 +111,16 @@ def run_splits(config: Config, corpus: Corpus, splits: Sequence[Split]) -> list[
 
 
 def run_service(config: Config, corpus: Corpus, steps: int) -> list[Result]:
-    """As a site teaches: import a fifth; then report each flagged ham and every second missed spam, step by step."""
-    size = len(corpus.examples)
-    first = size // _IMPORTED_PART
-    learned = {example.id: _taught(example, is_report=False) for example in corpus.examples[:first]}
-    results: list[Result] = []
-    missed = 0
-    with progress("evaluating", size - first) as advance:
-        for start, end in itertools.pairwise(first + (size - first) * step // steps for step in range(steps + 1)):
+    """As a site teaches: import a fifth; then report only mistakes, with a night after each step."""
+    splits, reporting, results = service_steps(len(corpus.examples), steps), Reporting(), []
+    learned = {corpus.examples[at].id: _taught(corpus.examples[at], is_report=False) for at in splits[0][0]}
+    with progress("evaluating", sum(len(step) for _, step in splits)) as advance:
+        for _, step in splits:
             scorer = _scorer_for(config, corpus, list(learned.values()))
-            for at, example in enumerate(corpus.examples[start:end], start):
+            for at in step:
+                example = corpus.examples[at]
                 results.append(scorer.score(at, example.spam, corpus.message(at)))
-                is_wrong = (results[-1].verdict.verdict == "spam") != example.spam
-                missed += is_wrong and example.spam
-                if is_wrong and (not example.spam or missed % 2):
+                if reporting.reports(example.spam, results[-1].verdict.verdict == "spam"):
                     learned[example.id] = _taught(example, is_report=True)
                 advance(1)
     return results

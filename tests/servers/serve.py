@@ -16,7 +16,7 @@ READY = "is ready on"
 class Serve(Server):
     """`settings` are those of the config file. The store and the socket are temporary unless they name others.
 
-    DNS is off unless they name a server.
+    DNS is off unless they name a server, and so is the encoder unless they mention it.
 
     `spam` and `ham` are learned before it starts. `options` go to subprocess.Popen: `env`, `umask`, `cwd` and so on.
     With `keep_sockets`, they stay open from `stop` to the next `start`, as under `systemctl restart`.
@@ -55,7 +55,11 @@ class Serve(Server):
         self.socket: str = milter["socket"]
         self.state_dir = Path(settings.get("state_dir", self.folder / "state"))
         dns = {"enabled": bool(settings.get("dns", {}).get("servers"))} | settings.get("dns", {})
-        whole = settings | {"state_dir": str(self.state_dir), "milter": milter, "dns": dns}
+        whole = (
+            {"meaning": {"enabled": False}}
+            | settings
+            | {"state_dir": str(self.state_dir), "milter": milter, "dns": dns}
+        )
         self.config = self.write("config.yaml", yaml.safe_dump(whole))
 
     def run(self, *arguments, input: bytes = b"", check: bool = True) -> subprocess.CompletedProcess:

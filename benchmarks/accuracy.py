@@ -1,6 +1,7 @@
 """Accuracy on any index, through the commands that a site runs, beside bogofilter and Rspamd.
 
-python -m benchmarks.accuracy INDEX [--protocol fifths|folds|service] [--peers NAME... | --flip 0.02 | --small | --campaign]
+python -m benchmarks.accuracy INDEX [--protocol fifths|folds|service]
+    [--peers NAME... | --flip 0.02 | --small | --campaign]
 """
 
 import argparse

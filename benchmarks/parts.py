@@ -29,7 +29,6 @@ from knn_milter.model import model
 from knn_milter.model.axes import AXES
 from knn_milter.model.evidence import Evidence
 from knn_milter.nightly import fit as fitting
-from knn_milter.nightly import weighting
 from knn_milter.nightly.measures import misranked
 from knn_milter.policy import Policy
 from knn_milter.service.corpus import Corpus, in_memory
@@ -67,8 +66,6 @@ def parts(corpus: Corpus, splits: list[Split], spam: list[bool]) -> None:
         row["the neighbours alone"] = plain_vote(each.distances, each.rows, fitted.generation.labels)
         for name, value in row.items():
             columns.setdefault(name, []).append(value)
-    with patch.object(weighting, "_OLDEST_TRUST", 1.0):
-        columns["without favouring recent mail"] = margins(BASE, corpus, splits)
     paper = Config(model=dataclasses.replace(BASE.model, classifier="paper"))
     columns["the paper's classifier"] = margins(paper, corpus, splits)
     print_table(["classifier ", "1-AUC %"], [(name, percent(scores, spam)) for name, scores in columns.items()])

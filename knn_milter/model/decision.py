@@ -6,7 +6,7 @@ from typing import NamedTuple
 from knn_milter.extract.rules import GTUBE
 from knn_milter.model.evidence import Evidence
 from knn_milter.model.following import Match, followed
-from knn_milter.model.rewording import shift
+from knn_milter.model.rewording import MOST_FALL, Rewording, shift
 from knn_milter.model.scale import at_least, at_most, to_margin, to_score, to_vote, with_points
 from knn_milter.verdict import REQUIRED, Label, Verdict
 
@@ -16,7 +16,7 @@ _UNKNOWN = 0.2  # mail that is like nothing learned can get this far, however lo
 _PLAINLY_HAM = -0.5  # below this margin, even an unfamiliar one is ham
 _UNTRAINED_THRESHOLD, _UNTRAINED_DOUBT = 1.0, 0.5
 _NO_SCORE = -0.3  # the margin that scores 0, where mail starts at a site that has learned nothing
-_STRETCH_LEAD = 0.05  # at most: a stretch is weaker evidence than a whole text
+_LEAD = 0.05  # over the threshold, from a stretch or a rewording: they are weaker evidence than a whole text
 _GTUBE_LEAD = 10.0
 _NUDGES = ("meaning", "reworded", "rules", "fixed-score")  # they are the reason only if they turn the verdict
 
@@ -61,19 +61,21 @@ def steps(evidence: Evidence, user: str, theta: float | None) -> Iterator[Step]:
     yield step
     if meaning := evidence.meaning:
         yield (step := step.to("meaning", evidence.margin + shift(evidence.margin, meaning.vote, meaning.share)))
-        if reworded := meaning.pulling(user):
-            pulled = evidence.margin + shift(evidence.margin, meaning.vote, meaning.share, reworded.pull)
-            yield (step := step.to("reworded", pulled))
+    reworded = reworded_report(evidence, user)
+    if reworded and reworded.spam and step.margin < step.threshold + _LEAD:
+        yield (step := step.to("reworded", step.threshold + _LEAD))
+    elif reworded and not reworded.spam:
+        yield (step := step.to("reworded", evidence.margin - MOST_FALL))
     enough = with_points(step.threshold, -refined, step.threshold)
     has_spam_stretch = evidence.worst_stretch >= enough
     if has_spam_stretch and step.margin < enough:
-        yield (step := step.to("stretch", min(evidence.worst_stretch, enough + _STRETCH_LEAD)))
+        yield (step := step.to("stretch", min(evidence.worst_stretch, enough + _LEAD)))
     if refined:
         yield (step := step.to("rules", with_points(step.margin, refined, step.threshold)))
     if evidence.threshold is None and step.is_spam != (refined >= REQUIRED):  # too few examples only rank mail
         towards = at_most if step.is_spam else at_least
         yield (step := step.to("untrained" if step.is_spam else "rules-alone", towards(step.margin, step.threshold)))
-    is_only_a_guess = evidence.is_unfamiliar and not has_spam_stretch and refined < REQUIRED
+    is_only_a_guess = evidence.is_unfamiliar and not (has_spam_stretch or reworded) and refined < REQUIRED
     if is_only_a_guess and _PLAINLY_HAM < step.margin < max(step.threshold, _UNKNOWN) + _OVERWHELMING:
         yield (step := Step("unfamiliar", at_most(step.margin, step.threshold), step.threshold, _PLAINLY_HAM))
     if evidence.points.is_decisive and not step.is_spam:
@@ -97,3 +99,10 @@ def followed_report(evidence: Evidence, user: str) -> Match | None:
         is_forged_copy = report.is_verified and not evidence.resemblance.is_verified
         return None if is_forged_copy else report
     return report
+
+
+def reworded_report(evidence: Evidence, user: str) -> Rewording | None:
+    if evidence.meaning is None:
+        return None
+    matches = evidence.resemblance.matches if evidence.resemblance else []
+    return evidence.meaning.followed(user, copied={match.id for match in matches if match.is_copy})

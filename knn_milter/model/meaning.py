@@ -1,4 +1,4 @@
-"""The neighbours by meaning: references that vote with learned weights, and reports that pull their like along."""
+"""The neighbours by meaning: references that vote with learned weights, and reports that their rewordings follow."""
 
 import functools
 import math
@@ -10,9 +10,10 @@ from knn_milter.extract.encoder import cosines, meaning_of
 from knn_milter.extract.encoder_files import EncoderFiles
 from knn_milter.knn.arrays import MakeIndex, Searchable
 from knn_milter.mail.content import Content
+from knn_milter.mail.message import Message
 from knn_milter.model.generation import Generation
 from knn_milter.model.reports import Reports
-from knn_milter.model.rewording import ALIKE, Meaning, Rewording
+from knn_milter.model.rewording import ALIKE, PLAINLY_NEARER, Meaning, Rewording
 from knn_milter.native.arrays import Floats
 
 MOST_REPORTS = 5000  # whose vectors a fit keeps
@@ -46,7 +47,7 @@ class Meanings:
     def _reported(self) -> Searchable:
         return self._make_index(self._generation.report_meanings)
 
-    def of(self, content: Content) -> Meaning:
+    def of(self, message: Message, content: Content) -> Meaning:
         """All the references vote: the far ones, being many, tell the message's broad kind."""
         generation, query = self._generation, meaning_of(self._encoder, content)[None]
         (distances,), (rows,) = self._references.search(query, len(generation.meanings))
@@ -58,7 +59,8 @@ class Meanings:
             (distances,), (reported,) = self._reported.search(query, _REPORTS_SOUGHT)
             for row, similarity in zip(reported.tolist(), cosines(distances, query.size).tolist(), strict=True):
                 if similarity > ALIKE:
-                    rewordings += self._reports.rewordings(generation.report_names[row], similarity, nearest)
+                    found = self._reports.rewordings(generation.report_names[row], similarity, message, content)
+                    rewordings += [each for each in found if similarity > nearest[not each.spam] + PLAINLY_NEARER]
         return Meaning(vote, generation.meaning_share, rewordings, rows[:_SHOWN], similarities[:_SHOWN])
 
     def nearest(self, meaning: Meaning) -> list[Voter]:

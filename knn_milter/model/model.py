@@ -95,7 +95,8 @@ class Model:
         meaning, worst_stretch = None, -math.inf
         if self.meanings and not points.is_decisive:
             bars = (with_points(threshold, -refined, threshold) for threshold in self._thresholds)
-            meaning = self.meanings.of(content) if any(is_within_reach(margin, bar) for bar in bars) else None
+            if any(is_within_reach(margin, bar, of_reports=bool(len(generation.report_names))) for bar in bars):
+                meaning = self.meanings.of(features.message, content)
         enough = with_points(self.threshold, -refined, self.threshold)
         if generation.trained and margin < enough + _BEYOND_DOUBT:
             worst_stretch = classifier.worst_stretch(

@@ -1,7 +1,7 @@
 """How a message stands to the reports, and to the stored mail that may speak against one."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -56,21 +56,29 @@ class Reports:
             self._match(int(found.rows[at]), float(found.similarities[at]), bool(is_copy[at]), sender, nearest)
             for at in self._telling(found, is_copy)
         ]
-        verified = is_verified(message, self._authserv_ids)
-        is_known_good = verified and self._stored_ham_from(sender) >= _KNOWN_GOOD
+        verified, is_known_good = is_verified(message, self._authserv_ids), self._is_from_good_sender(message, content)
         leads_away = links_elsewhere(message, content)
         return Resemblance(matches, nearest[HAM], nearest[SPAM], is_known_good, leads_away, verified)
 
-    def rewordings(self, example_id: bytes, similarity: float, nearest: Mapping[bool, float]) -> list[Rewording]:
-        """The reports on an example that means much the same as a message. `nearest` is by whether they are spam."""
+    def rewordings(self, example_id: bytes, similarity: float, message: Message, content: Content) -> list[Rewording]:
+        """The reports on an example that means much the same as the message, unless it imitates the message's kind."""
         rows, found = self._reported.rows, []
         is_standing = (rows["label"] != WITHDRAWN) & ~rows["is_overruled"] & ~rows["is_import"]
         for at in np.flatnonzero((rows["id"] == example_id) & is_standing).tolist():
-            user, spam = int(rows[at]["user"]), bool(rows[at]["label"] == SPAM)
-            is_doubted = rows[at]["strike"] == STRIKE or self._is_set_aside(user) or at in self._record(user).flood
-            is_shared = not (rows[at]["is_private"] or is_doubted)
-            found.append(Rewording(example_id.decode(), spam, similarity, user, is_shared, nearest[not spam]))
+            row, user, spam = rows[at], int(rows[at]["user"]), bool(rows[at]["label"] == SPAM)
+            lacks_the_lure = row["links_elsewhere"] and not links_elsewhere(message, content)
+            if spam and (lacks_the_lure or self._is_from_good_sender(message, content)):
+                continue
+            is_doubted = row["strike"] == STRIKE or self._is_set_aside(user) or at in self._record(user).flood
+            found.append(Rewording(example_id.decode(), spam, similarity, user, not (row["is_private"] or is_doubted)))
         return found
+
+    def _is_from_good_sender(self, message: Message, content: Content) -> bool:
+        if not is_verified(message, self._authserv_ids):
+            return False
+        likeness = np.empty(1, PRECEDENT)
+        describe(message, content, likeness, 0)
+        return self._stored_ham_from(int(likeness["sender"][0])) >= _KNOWN_GOOD
 
     def _telling(self, found: Found, is_copy: Flags) -> list[int]:
         """The places in `found` that can bear on a verdict, the newest first."""

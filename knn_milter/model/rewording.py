@@ -1,15 +1,16 @@
-"""How far what a message means may move its margin. That is bounded, so most mail need not be encoded at all."""
+"""What a message's meaning may do to its margin. That is bounded, so most mail need not be encoded at all."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from knn_milter.model.example import user_key
 from knn_milter.native.arrays import Floats, Integers
 
-MOST_RISE, MOST_FALL = 0.6, 0.2
+MOST_RISE, MOST_FALL = 0.6, 0.2  # by the references' vote
 ALIKE = 0.6  # the cosine from which a message may be a rewording of a report
-_PLAINLY_NEARER = 0.05  # than to any reference of the other class
-_FULL_LEAD = 0.2
+PLAINLY_NEARER = 0.15  # to the report than to any reference of the other class
+_UNKNOWN_MAIL = -0.45  # from this margin on, a message can follow a report of spam however high theta is
+_LARGEST_VOTE = 1.2
 
 
 class Rewording(NamedTuple):
@@ -20,12 +21,6 @@ class Rewording(NamedTuple):
     similarity: float
     user: int
     is_shared: bool  # it acts for others than its user
-    nearest_opposite: float  # of the references, to the message
-
-    @property
-    def pull(self) -> float:
-        lead = self.similarity - max(ALIKE, self.nearest_opposite + _PLAINLY_NEARER)
-        return min(max(lead / _FULL_LEAD, 0.0), 1.0) * (MOST_RISE if self.spam else -MOST_FALL)
 
 
 class Meaning(NamedTuple):
@@ -35,18 +30,20 @@ class Meaning(NamedTuple):
     rows: Integers  # of the nearest references
     similarities: Floats  # and their cosines
 
-    def pulling(self, recipient: str) -> Rewording | None:
-        """Only the nearest report pulls, so no number of reports can pull harder than one."""
+    def followed(self, recipient: str, copied: Collection[str]) -> Rewording | None:
+        """The nearest report. Those of which the message is a near copy have checks of their own."""
         user = user_key(recipient) if recipient else None
         heard = [each for each in self.rewordings if each.is_shared or each.user == user]
         nearest = max(heard, key=lambda each: (each.similarity, each.user == user), default=None)
-        return nearest if nearest and nearest.pull else None
+        return None if nearest and nearest.id in copied else nearest
 
 
-def is_within_reach(margin: float, threshold: float) -> bool:
-    return threshold - MOST_RISE <= margin < threshold + MOST_FALL
+def is_within_reach(margin: float, threshold: float, of_reports: bool = False) -> bool:
+    is_high_enough = margin >= threshold - MOST_RISE or (of_reports and margin >= _UNKNOWN_MAIL)
+    return is_high_enough and margin < threshold + MOST_FALL
 
 
-def shift(margin: float, vote: float, share: float, pull: float = 0.0) -> float:
-    """What the vote, and a report's pull, add to the margin of the words."""
-    return min(max(share * (min(max(vote, -1.2), 1.2) - margin) + pull, -MOST_FALL), MOST_RISE)
+def shift(margin: float, vote: float, share: float) -> float:
+    """What the vote adds to the margin of the words."""
+    vote = min(max(vote, -_LARGEST_VOTE), _LARGEST_VOTE)
+    return min(max(share * (vote - margin), -MOST_FALL), MOST_RISE)

@@ -22,9 +22,9 @@ from knn_milter.nightly.placing import labels_of
 _MOST_REFERENCES = 1200
 _SAMPLE, _HARDEST = 400, 600  # of each class: examples at random, and those that the words do worst on
 _SEEDS = 300  # of each class's sample
+_FEWEST, _NEWEST_REPORTS = 100, 500  # these are encoded first
 _ROUNDS = (0.95, 0.8, 0.65, 0.5)
 _K = 15
-_FULL_PULL = 0.99
 _RIDGE = 0.2
 _SHARES = (0.35, 0.25, 0.15, 0.05, 0.0)
 _TOLERANCE = 1.1, 1e-4  # a factor and a term, by which a larger share may rank held-out mail worse than the best
@@ -46,15 +46,14 @@ def with_meaning(
     pool = _pool(ids, held_out, pull)
     reports = _latest_reports(generation)
     in_turn = [*pool.sample[: 2 * _SEEDS], *_doubtful(held_out, generation.threshold), *pool.hardest, *pool.sample]
-    few = len(reports) // 10
-    vectors = vectors_for(
-        [*(ids[row] for row in in_turn[:100]), *reports[:few], *(ids[row] for row in in_turn), *reports]
-    )
+    wanted = [ids[row] for row in in_turn]
+    vectors = vectors_for([*wanted[:_FEWEST], *reports[:_NEWEST_REPORTS], *wanted, *reports])
+    width = len(vectors[wanted[0]])
     has_vector = np.array([name in vectors for name in ids])
     pool = Pool(*(rows[has_vector[rows]] for rows in pool))
 
     def stacked(names: Sequence[str]) -> Vectors:
-        return np.array([vectors[name] for name in names], np.int8).reshape(len(names), len(vectors[ids[in_turn[0]]]))
+        return np.array([vectors[name] for name in names], np.int8).reshape(len(names), width)
 
     rows = _references(config, pool, lambda rows: stacked([ids[row] for row in rows]), held_out.spam, engine)
     references = stacked([ids[row] for row in rows])
@@ -71,8 +70,7 @@ def with_meaning(
         margins = _shifted(held_out.margins, votes, share, threshold)
         forward = _shifted(held_out.forward, forward_votes, share, threshold)
         threshold = threshold_for(generation, held_out._replace(margins=margins, forward=forward))
-    learned = {ids[row] for row in rows if pull[row] >= _FULL_PULL}  # they vote, and must not pull as well
-    reports = [name for name in reversed(reports) if name in vectors and name not in learned]
+    reports = [name for name in reversed(reports) if name in vectors]
     return dataclasses.replace(
         generation,
         meaning_share=share,

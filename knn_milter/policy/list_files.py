@@ -1,8 +1,6 @@
 """The entries of a list, indexed for asking, from the settings or from a file."""
 
-import codecs
 import hashlib
-import re
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -11,12 +9,11 @@ from typing import TypeVar
 
 from knn_milter.config import entries
 from knn_milter.config.serving import Lists
+from knn_milter.config.text_files import COMMENT, decode, read_bytes
 from knn_milter.errors import UserError
 from knn_milter.mail.networks import Networks
 
 T = TypeVar("T")
-
-_COMMENT = re.compile(r"(^|\s)#.*")
 
 
 class Senders:
@@ -54,7 +51,7 @@ def read_senders(lists: Lists) -> list[Senders]:
     """Those in the settings, and those of each file. None is empty."""
     found = [Senders(map(lists.parse_sender, lists.senders))]
     for path in lists.sender_files:
-        data = _content(path)
+        data = read_bytes(path)
         key = hashlib.sha256(data).digest(), type(lists)  # an allow list has more kinds of entry
         senders = _sender_files.get(key)
         if senders is None:
@@ -66,7 +63,7 @@ def read_senders(lists: Lists) -> list[Senders]:
 def read_phrases(lists: Lists) -> list[Phrases]:
     found = [Phrases(map(entries.parse_phrase, lists.phrases))]
     for path in lists.phrase_files:
-        data = _content(path)
+        data = read_bytes(path)
         key = hashlib.sha256(data).digest()
         phrases = _phrase_files.get(key)
         if phrases is None:
@@ -75,20 +72,9 @@ def read_phrases(lists: Lists) -> list[Phrases]:
     return [phrases for phrases in found if phrases]
 
 
-def _content(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise UserError(f"cannot read the list {path}: {error.strerror}") from None
-
-
 def _entries(path: Path, data: bytes, parse: Callable[[str], T]) -> Iterator[T]:
-    try:
-        text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
-    except UnicodeDecodeError:
-        raise UserError(f"{path}: not UTF-8; save it as UTF-8") from None
-    for number, line in enumerate(text.splitlines(), 1):
-        if entry := _COMMENT.sub("", line).strip():
+    for number, line in enumerate(decode(path, data).splitlines(), 1):
+        if entry := COMMENT.sub("", line).strip():
             try:
                 yield parse(entry)
             except ValueError as error:

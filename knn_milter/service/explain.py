@@ -10,7 +10,7 @@ from knn_milter.config import Config
 from knn_milter.mail.envelope import Envelope
 from knn_milter.mail.message import Message
 from knn_milter.mail.mime import read_content
-from knn_milter.model.decision import followed_report, steps
+from knn_milter.model.decision import followed_report, reworded_report, steps
 from knn_milter.model.example import label_of
 from knn_milter.service.claims import ShownClaim, shown_claims
 from knn_milter.service.scan import Scanner
@@ -67,7 +67,7 @@ def explain(config: Config, store: Store, message: Message, envelope: Envelope) 
     one_of_each = {(match.id, match.spam): match for match in [*matches, *filter(None, [followed])]}
     by_meaning = []
     if (meaning := evidence.meaning) and scanner.model.meanings:
-        if reworded := meaning.pulling(recipient.user):
+        if reworded := reworded_report(evidence, recipient.user):
             by_meaning.append(precedent(reworded.id, reworded.spam, reworded.similarity, is_followed=True))
         for voter in scanner.model.meanings.nearest(meaning):
             by_meaning.append(replace(precedent(voter.id, voter.spam, voter.similarity), vote=voter.vote))

@@ -23,10 +23,11 @@ def copies_of(message):
     return [changed_copy(message, seed) for seed in range(20)]
 
 
-def test_with_nothing_learned_only_gtube_is_spam(site):
+def test_with_nothing_learned_only_the_rules_flag(site):
     verdicts = site.check([GTUBE, *samples(False, 50), *samples(True, 50)])
-    assert [verdict["verdict"] == "spam" for verdict in verdicts] == [True] + [False] * 100
-    assert {verdict["reason"] for verdict in verdicts[1:]} == {"untrained"}
+    assert [verdict["verdict"] == "spam" for verdict in verdicts[:51]] == [True] + [False] * 50
+    assert {verdict["reason"] for verdict in verdicts[1:]} == {"untrained", "rules"}
+    assert sum(verdict["verdict"] == "spam" for verdict in verdicts[51:]) > 15
     assert not site.state.exists()
 
 
@@ -126,7 +127,7 @@ def test_forgetting_a_user_leaves_what_others_said(site):
 def test_forgetting_nearly_everything_leaves_an_untrained_model(trained):
     trained.run("forget", *trained.files(samples(True, 300) + samples(False, 290)))
     assert not trained.json("status")["model"]["trained"]
-    assert not any(trained.flagged(samples(True, 20)))
+    assert not {verdict["reason"] for verdict in trained.check(samples(True, 20))} & {"vote", "near-copy"}
 
 
 def test_importing_a_folder_again_keeps_a_later_report(trained):

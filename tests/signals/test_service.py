@@ -183,3 +183,17 @@ def test_commands_ask_only_when_given_a_client(tmp_path, dns):
     dns.delay = None
     site.configure(dns={"servers": [dns.address], "timeout": 0.2})
     assert "got no answer" in site.attempt("check", path, "--ip", SHOP).err
+
+
+def test_an_answer_to_a_user_who_logged_in_is_known_and_so_is_backscatter(postfix, milter):
+    offer = b"From: user@example.com\nSubject: Offer\nMessage-ID: <offer@example.com>\n\nForty at a good price.\n"
+    with postfix.connect(STRANGER, login="user") as smtp:
+        postfix.send(offer, "user@example.com", ("buyer@shop.example",), smtp=smtp)
+    answer = mail("buyer@shop.example", head="In-Reply-To: <offer@example.com>\n")
+    wait_for(lambda: "CORRESPONDENT" in status(deliver(postfix, answer, SHOP)), "the notes")
+    assert "REPLY_TO_OURS" in status(copy := deliver(postfix, answer, SHOP))
+    assert b"CORRESPONDENT" in milter.run("explain", "-", input=copy).stdout
+    assert status(deliver(postfix, answer, STRANGER)).startswith("Yes")
+    for returned, signal_name in (("offer", "BOUNCE_OF_OURS"), ("forged", "BACKSCATTER")):
+        bounce = mail("mailer-daemon@stranger.example", f"It failed.\n\nMessage-ID: <{returned}@example.com>")
+        assert signal_name in status(deliver(postfix, bounce, STRANGER, ""))

@@ -22,6 +22,7 @@ class Exported(NamedTuple):
 
     claims: Claims
     signals: Signals
+    owners: tuple[str, ...]
 
 
 def export(store: Store, folder: Path) -> int:
@@ -29,7 +30,7 @@ def export(store: Store, folder: Path) -> int:
     _, examples = store.snapshot()
     if not examples:
         raise UserError(f"there are no examples in {store.path}; is state_dir right?")
-    lines, claims = [], []
+    lines, claims, owners = [], [], store.owners()
     umask = os.umask(0o077)
     try:
         if folder.exists() and any(folder.iterdir()):
@@ -44,7 +45,7 @@ def export(store: Store, folder: Path) -> int:
                         raw = unpack(copy)
                     (folder / label / f"{example.id}.eml").write_bytes(raw)
                     lines.append(f"{label} {label}/{example.id}.eml\n")
-                    claims.append(_line(example, signals_in(copy)))
+                    claims.append(_line(example, signals_in(copy), owners.get(example.id, [])))
                 advance(1)
         (folder / f"index{_SUFFIX}").write_text("".join(claims))
         (folder / "index.part").write_text("".join(lines))
@@ -56,8 +57,8 @@ def export(store: Store, folder: Path) -> int:
     return len(lines)
 
 
-def _line(example: Example, signals: Signals) -> str:
-    more = [] if signals == NO_SIGNALS else [msgspec.to_builtins(signals)]
+def _line(example: Example, signals: Signals, owners: list[str]) -> str:
+    more = [msgspec.to_builtins(signals), owners] if owners or signals != NO_SIGNALS else []
     return json.dumps([example.id, example.claims, *more]) + "\n"
 
 
@@ -69,7 +70,7 @@ def read_claims(index: Path) -> dict[tuple[str, bool], Exported]:
         for name, rows, *more in map(json.loads, filter(bytes.strip, path.read_bytes().splitlines())):
             claims = tuple(Claim(str(user), bool(spam), float(at), bool(report)) for user, spam, at, report in rows)
             signals = msgspec.convert(more[0], Signals) if more else NO_SIGNALS
-            found[name, claims[-1].spam] = Exported(claims, signals)
+            found[name, claims[-1].spam] = Exported(claims, signals, tuple(map(str, more[1])) if more[1:] else ())
         return found
     except (FileNotFoundError, NotADirectoryError):
         return {}

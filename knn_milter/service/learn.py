@@ -67,8 +67,9 @@ def teach(config: Config, store: Store, lessons: Iterable[Lesson]) -> Tally:
     live, growth, changes = None, _Growth(store), 0
     # Each batch is read before its transaction starts, so that slow input keeps no other writer waiting.
     for batch in bounded_batches(itertools.chain(first, lessons), lambda each: each.message.size, _BATCH, _BATCH_BYTES):
-        _recall_signals(config, [lesson.message for lesson in batch])
-        edits = store.add((lesson.message, functools.partial(revised, lesson)) for lesson in batch)
+        owners = _recall_signals(config, [lesson.message for lesson in batch])
+        owners += [(lesson.message.id, lesson.owners) for lesson in batch if lesson.owners]
+        edits = store.add(((lesson.message, functools.partial(revised, lesson)) for lesson in batch), owners)
         for edit, lesson in zip(edits, batch, strict=True):
             tally.count(edit, lesson.spam)
             if edit.after != edit.before:
@@ -90,13 +91,14 @@ def teach(config: Config, store: Store, lessons: Iterable[Lesson]) -> Tally:
     return tally
 
 
-def _recall_signals(config: Config, messages: list[Message]) -> None:
-    """Give each message the signals that it arrived with, so that the night trains on them. Not its recipients."""
+def _recall_signals(config: Config, messages: list[Message]) -> list[tuple[str, tuple[str, ...]]]:
+    """Give each message the signals that it arrived with, so that the night trains on them. Returns ids' recipients."""
     with contextlib.closing(RecentMail(config.state_dir, config.recent)) as recent:
         recalled = recent.signals([message.id for message in messages])
     for message in messages:
         if (signals := recalled.get(message.id)) and signals.envelope:
             message.signals = signals._replace(envelope=signals.envelope._replace(recipients=()))
+    return [(name, signals.envelope.recipients) for name, signals in recalled.items() if signals.envelope]
 
 
 class _Growth:

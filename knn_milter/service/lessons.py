@@ -22,6 +22,7 @@ class Lesson(NamedTuple):
     user: str = ADMINISTRATOR
     chosen: Chosen = Chosen.NAMED
     exported: Claims = ()  # the claims that it had in another store
+    owners: tuple[str, ...] = ()  # whose mailbox it was in, as far as can be told. That is not whose word this is.
 
 
 def claims_after(lesson: Lesson, claims: Claims, now: float, is_one_of_few: bool) -> Claims:

@@ -55,6 +55,8 @@ def maintain(config: Config, store: Store, dry_run: bool = False, force: bool = 
             summary = store.publish(generation.to_bytes(), summary, config.nightly.generations)
             # An example that was reported during the run stays.
             store.revise(expired, lambda example: () if example == expired[example.id] else example.claims)
+        else:
+            store.note_refusal(now, summary.gate.why)
         if is_clock_believed:
             store.set_clock(now)
         fold_in(config, store)
@@ -66,12 +68,18 @@ def _expiry(examples: Collection[Example]) -> Expiry:
     return Expiry(spam, len(examples) - spam, min(learned, default=None), max(learned, default=None))
 
 
-def refit(config: Config, store: Store) -> str:
-    """Between nights: the same fit and gate, but nothing expires and no rule is timed. Returns why it was refused."""
+def refit(config: Config, store: Store, replaces_all: bool = False) -> str:
+    """Between nights: the same fit and gate, but nothing expires and no rule is timed. Returns why it was refused.
+
+    With `replaces_all` there is no gate, and no earlier generation is kept.
+    """
     change, examples = store.snapshot()
-    generation, summary = _candidate(config, store, examples, LOCAL, expired=(), shelf=store, is_night=False)
+    generation, summary = _candidate(config, store, examples, LOCAL, expired=(), shelf=store, is_night=False, force=replaces_all)
     if summary.gate.passed:
-        store.publish(generation.to_bytes(), replace(summary, change=change), config.nightly.generations)
+        keep = 1 if replaces_all else config.nightly.generations
+        store.publish(generation.to_bytes(), replace(summary, change=change), keep)
+    else:
+        store.note_refusal(time.time(), summary.gate.why)
     fold_in(config, store, takes_imports=summary.gate.passed)  # or what the gate refused would get in step by step
     return "" if summary.gate.passed else summary.gate.why
 

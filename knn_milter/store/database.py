@@ -3,7 +3,8 @@
 These are its databases. Numbers in keys are 8 bytes, big-endian.
 
     meta         name -> JSON: format, counts, change (the last), generation (in force), checkpoint (its change);
-                 from format 3 also reports (received), reporter KEY, strikes, clock and has_old_ids
+                 from format 3 also reports (received), reporter KEY, owners ID, strikes, clock, refusal,
+                 wipes and has_old_ids
     examples     id -> JSON: latest change, first change, arrival, claims
     copies       id -> the bounded copy, as `copies.py` packs it
     changes      number -> id; only an example's latest change, which may be its removal
@@ -17,8 +18,10 @@ Opening an older store for writing makes it format 3. An example's id may then n
 
 import contextlib
 import json
+import math
 import os
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -29,9 +32,11 @@ import zstandard
 
 from knn_milter.errors import UserError
 from knn_milter.files import create_shared
+from knn_milter.store import wiping
 
 FORMAT = 3
 _MAP_BYTES = 1 << 38  # address space only: the file grows as needed
+_WIPING_PATIENCE = 60  # seconds
 _DATABASES = ("meta", "examples", "copies", "changes", "summaries", "models", "vectors")
 _DAMAGE = (lmdb.InvalidError, lmdb.CorruptedError, lmdb.PageNotFoundError, lmdb.NotFoundError, zstandard.ZstdError)
 _READ_ALL = "import lmdb, os, sys; lmdb.open(sys.argv[1], readonly=True).copyfd(os.open(os.devnull, 1), compact=True)"
@@ -82,6 +87,7 @@ class Database:
         self.path, self._readonly = state_dir, readonly
         self._env: Any = None
         self._dbs: dict[str, Any] = {}
+        self._wipes = 0  # that the store had had when it was opened
         self._open()
 
     def close(self) -> None:
@@ -96,11 +102,41 @@ class Database:
         with self.explained(), self._begin(write) if self._env else contextlib.nullcontext() as txn:
             yield Transaction(txn, self._dbs)
 
+    def wipe(self) -> None:
+        """Zero all that has been deleted. Writers wait meanwhile, and readers go on."""
+        self.close()  # see `_begin`
+        with self.transaction(write=True) as txn:
+            give_up = time.monotonic() + _WIPING_PATIENCE
+            while self._oldest_read() < self._env.info()["last_txnid"]:
+                if time.monotonic() > give_up:
+                    raise UserError(f"another program keeps reading {self.path}; stop it, and run this again")
+                time.sleep(0.02)
+            try:
+                wiping.wipe(self.path / "data.mdb")
+            except wiping.UnknownLayout as error:
+                raise UserError(f"cannot wipe {self.path}: {error}; export, and learn into a new state_dir") from None
+            txn.set_meta(
+                wipes=txn.meta("wipes") + 1
+            )  # the commit also replaces LMDB's spare root, now pointing at zeros
+
+    def _oldest_read(self) -> float:
+        """The earliest transaction that some reader is in."""
+        self._env.reader_check()
+        numbers = [line.split()[-1] for line in self._env.readers().splitlines()]
+        return min((int(number) for number in numbers if number.isdecimal()), default=math.inf)
+
     def _begin(self, write: bool) -> Any:
         # A killed reader keeps its slot, and pins old pages. Once all slots are taken no process can open the store, so
         # those that have it open must free them.
         self._env.reader_check()
-        return self._env.begin(write=write)
+        txn = self._env.begin(write=write)
+        if write and Transaction(txn, self._dbs).meta("wipes") != self._wipes:
+            # LMDB reuses this process's page buffers without clearing them, and would write wiped bytes back.
+            txn.abort()
+            self.close()
+            self._open()
+            return self._begin(write)
+        return txn
 
     @contextlib.contextmanager
     def explained(self) -> Iterator[None]:
@@ -147,7 +183,7 @@ class Database:
         if env.stat()["entries"]:
             self._dbs = {"meta": env.open_db(b"meta", create=False)}
             with self.transaction() as txn:
-                found = txn.meta("format")
+                found, self._wipes = txn.meta("format"), txn.meta("wipes")
             if found not in range(1, FORMAT + 1):
                 raise UserError(f"the store in {self.path} has format {found}, not {FORMAT}; upgrade knn-milter")
             self._dbs = {name: env.open_db(name.encode(), create=False) for name in _DATABASES if name != "vectors"}

@@ -6,11 +6,13 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from knn_milter.mail.addresses import user_name
 from knn_milter.mail.message import Message
 from knn_milter.model.example import Claim, Claims, Example, ranked
 from knn_milter.model.reporters import Reporter
 from knn_milter.store.copies import message_in, pack
 from knn_milter.store.database import FORMAT, Database, Transaction, number_key
+from knn_milter.store.owners import add_owners, all_owners, owners_of, set_owners
 from knn_milter.store.reporters import Tallies, stored_reporters
 
 Revision = Callable[[Claims], Claims]  # from an example's claims, or none if it is new, to those that it is to have
@@ -79,10 +81,12 @@ class _Editor:
             self.txn.delete("examples", key)
             self.txn.delete("copies", key)
             self.txn.delete("vectors", key)
+            set_owners(self.txn, key, ())
 
     def rename(self, key: bytes, message: Message) -> None:
         """Move an example to the id of `message`. If that is taken, the two become one."""
         if old := _find(self.txn, key):
+            add_owners(self.txn, bytes.fromhex(message.id), owners_of(self.txn, key))
             self.write(key, old, old.arrival, ())
             key, claims = bytes.fromhex(message.id), old.claims
             twin = _find(self.txn, key)
@@ -100,8 +104,10 @@ class Examples(Database):
             yield editor
             editor.save()
 
-    def add(self, mail: Iterable[tuple[Message, Revision]]) -> list[Edit]:
-        """Store each message, or revise the claims on one that is there."""
+    def add(
+        self, mail: Iterable[tuple[Message, Revision]], owners: Iterable[tuple[str, Iterable[str]]] = ()
+    ) -> list[Edit]:
+        """Store each message, or revise the claims on one that is there. `owners` are some of theirs, by id."""
         edits = []
         keyed = [(bytes.fromhex(message.id), message, revision) for message, revision in mail]
         with self._editing() as editor:
@@ -117,7 +123,19 @@ class Examples(Database):
                 if edit.after != edit.before:
                     editor.write(key, old, old.arrival if old else arrivals.pop(key), edit.after)
                 edits.append(edit)
+            for name, some in owners:
+                add_owners(editor.txn, bytes.fromhex(name), map(user_name, some))
         return edits
+
+    def owners(self) -> dict[str, list[str]]:
+        """By id, of the examples that have any."""
+        with self.transaction() as txn:
+            return dict(all_owners(txn))
+
+    def disown(self, ids: Iterable[str], goes: Callable[[str], bool]) -> None:
+        with self.transaction(write=True) as txn:
+            for key in map(bytes.fromhex, ids):
+                set_owners(txn, key, itertools.filterfalse(goes, owners_of(txn, key)))
 
     def revise(self, ids: Iterable[str], claims_of: Callable[[Example], Claims]) -> list[Example]:
         """Give examples other claims, removing those left with none. Returns the changed ones as they were."""
@@ -175,6 +193,11 @@ class Examples(Database):
         with self.transaction() as txn:
             keys = [key for _, key in txn.items("changes", number_key(change + 1))]
             return [example for key in keys if (example := _find(txn, key))]
+
+    def ids_changed_since(self, change: int) -> list[str]:
+        """Also of those that have gone."""
+        with self.transaction() as txn:
+            return [key.hex() for _, key in txn.items("changes", number_key(change + 1))]
 
     def counts(self) -> tuple[int, int]:
         """Of spam, and of ham."""

@@ -73,6 +73,11 @@ class Generations(Database):
         with self.transaction() as txn:
             return [int.from_bytes(key, "big") for key, _ in txn.items("summaries")]
 
+    def summaries(self) -> list[Summary]:
+        """Likewise."""
+        with self.transaction() as txn:
+            return list(_summaries(txn).values())
+
     def strikes(self) -> dict[int, int]:
         """By `user_key`, in the stored model."""
         with self.transaction() as txn:
@@ -87,6 +92,15 @@ class Generations(Database):
         with self.transaction(write=True) as txn:
             txn.set_meta(clock=now)
 
+    def refusal(self) -> tuple[float, str] | None:
+        """When and why the gate last refused a model, if none has been published since."""
+        with self.transaction() as txn:
+            return tuple(txn.meta("refusal", ())) or None
+
+    def note_refusal(self, at: float, why: str) -> None:
+        with self.transaction(write=True) as txn:
+            txn.set_meta(refusal=(at, why))
+
     def model(self, as_fitted: bool = False) -> tuple[Head, bytes | None]:
         with self.transaction() as txn:
             head = _head(txn)
@@ -96,7 +110,7 @@ class Generations(Database):
     def publish(self, model: bytes, summary: Summary, keep: int) -> Summary:
         """Put a new generation in force, and keep so many in all. Returns its summary, with its number."""
         with self.transaction(write=True) as txn:
-            txn.set_meta(clock=_clock(txn) or summary.published)
+            txn.set_meta(clock=_clock(txn) or summary.published, refusal=())
             summaries = _summaries(txn)
             generation = max(summaries, default=0) + 1
             summaries[generation] = summary = replace(summary, generation=generation)

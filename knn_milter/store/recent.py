@@ -1,7 +1,8 @@
 """What is remembered of passing mail for a while, in SQLite. It is apart from the examples, and can be deleted.
 
     arrivals    a scanned message's id -> when, and its signals as JSON
-    notes       the keyed hash of a note on outgoing mail -> when it was first and last made
+    notes       the keyed hash of a note on outgoing mail -> when it was first and last made, and a keyed hash of
+                each address or id in it, by which `erase` finds it
 
 A fault here must cost no verdict and no report, so it is logged, and then nothing is known.
 """
@@ -15,28 +16,34 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from knn_milter.config.recent import Recent
+from knn_milter.errors import UserError
 from knn_milter.files import create_shared
 from knn_milter.mail.signals import Note, Noted, Signals
 from knn_milter.store.database import create_file
+from knn_milter.store.sqlite_wiping import wipe
+
+if TYPE_CHECKING:  # it loads Numba, which a report does not need
+    from knn_milter.mail.person import Person
 
 log = logging.getLogger(__name__)
 
 FILE, KEY_FILE = "recent.sqlite", "recent.key"
 MOST_ROWS = 2_000_000  # in each table
 _DAY = 86400
-_KEY_BYTES, _HASH_BYTES = 32, 12
-_WRITER_WAITS, _READER_WAITS = 5.0, 0.05  # seconds
+_KEY_BYTES, _HASH_BYTES, _PART_BYTES = 32, 12, 6
+_WRITER_WAITS, _READER_WAITS, _ERASER_WAITS = 5.0, 0.05, 60  # seconds
 _QUIET_SECONDS = 600
 _EXPIRED_AT_ONCE = 20_000
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _SCHEMA = """
     PRAGMA journal_mode = WAL;
     CREATE TABLE IF NOT EXISTS arrivals (id TEXT NOT NULL UNIQUE, last REAL NOT NULL, signals BLOB NOT NULL);
-    CREATE TABLE IF NOT EXISTS notes (hash BLOB NOT NULL UNIQUE, last REAL NOT NULL, first REAL NOT NULL);
+    CREATE TABLE IF NOT EXISTS notes (hash BLOB NOT NULL UNIQUE, last REAL NOT NULL, first REAL NOT NULL, parts BLOB);
     CREATE INDEX IF NOT EXISTS arrivals_by_age ON arrivals (last);
     CREATE INDEX IF NOT EXISTS notes_by_age ON notes (last);
 """
@@ -83,8 +90,8 @@ class RecentMail:
                     [(name, now, msgspec.json.encode(signals)) for name, signals in arrivals],
                 )
                 database.executemany(
-                    "INSERT INTO notes VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET last = excluded.last",
-                    [(self._hash(note), now, now) for note in notes],
+                    "INSERT INTO notes VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET last = excluded.last",
+                    [(self._hash(note), now, now, b"".join(map(self._part, note[1:]))) for note in notes],
                 )
 
     def expire(self) -> None:
@@ -102,6 +109,28 @@ class RecentMail:
             if database.total_changes > changes:  # or the log would keep the bytes
                 database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
+    def erase(self, person: "Person", dry_run: bool) -> int:
+        """Remove what names them, to the last byte, or raise UserError. Returns the number of rows."""
+        try:
+            if not (database := self._open()):
+                return 0
+            database.execute(f"PRAGMA busy_timeout = {_ERASER_WAITS * 1000}")
+            arrivals = database.execute("SELECT rowid, signals FROM arrivals")
+            notes = (
+                row
+                for name in person.names
+                for row in database.execute("SELECT rowid FROM notes WHERE instr(parts, ?)", [self._part(name)])
+            )
+            theirs = {"arrivals": {(row,) for row, signals in arrivals if _names(person, signals)}, "notes": set(notes)}
+            if not dry_run:
+                with database:
+                    for table, rows in theirs.items():
+                        database.executemany(f"DELETE FROM {table} WHERE rowid = ?", rows)
+                wipe(database)
+            return sum(map(len, theirs.values()))
+        except (sqlite3.Error, OSError, msgspec.DecodeError) as error:
+            raise UserError(f"cannot erase from {self._file}: {error}; it is safe to delete that file") from None
+
     def close(self) -> None:
         if self._database and self._opened and self._opened[0] == os.getpid():
             self._database.close()
@@ -112,6 +141,9 @@ class RecentMail:
 
     def _hash(self, note: Note) -> bytes:
         return hashlib.blake2b(ascii(note).encode(), digest_size=_HASH_BYTES, key=self._key).digest()
+
+    def _part(self, name: str) -> bytes:
+        return self._hash((name,))[:_PART_BYTES]
 
     @contextlib.contextmanager
     def _using(self) -> Iterator[sqlite3.Connection | None]:
@@ -171,3 +203,9 @@ class RecentMail:
         elif time.monotonic() >= self._quiet_until:
             self._quiet_until = time.monotonic() + _QUIET_SECONDS
             log.warning("cannot use %s: %s", self._file, error)
+
+
+def _names(person: "Person", stored: bytes) -> bool:
+    came = msgspec.json.decode(stored, type=Signals).envelope
+    addresses = (came.sender, *came.recipients) if came else ()
+    return any(map(person.is_called, addresses)) or person.is_in(*addresses)

@@ -12,6 +12,7 @@ from knn_milter.mail.addresses import address
 from knn_milter.mail.message import Collector, Message, read_message
 from knn_milter.mail.sources import compression, marks, mbox
 from knn_milter.mail.sources.items import Item, chunks
+from knn_milter.mail.sources.owners import HEAD_BYTES, owners_of
 
 _SMALL_BYTES = 120 << 10  # a larger buffer would cost a system call to allocate
 _MAIL = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:[\w.-]++[ \t]*+:|>?From[ \t])")
@@ -26,6 +27,12 @@ class Mail(NamedTuple):
     is_named: bool  # someone picked this very message, rather than a folder or an mbox that holds it
     forwarder: str = ""  # who sent it in as an attachment
     raw: bytes = b""  # every byte of it, if that was asked for
+    start: bytes = b""  # its first bytes, as they were delivered
+    path: str = ""
+
+    @property
+    def owners(self) -> tuple[str, ...]:
+        return owners_of(self.path, self.start)
 
 
 def read(
@@ -40,9 +47,11 @@ def read(
             return
         for name, pieces in _messages(item):
             collector, raw = Collector(subject_tags), b"".join(pieces) if keep_raw else b""
+            start, is_named = b"", name == item.name and not (item.in_folder or item.span)
             for piece in [raw] if keep_raw else pieces:
+                start = start or piece[:HEAD_BYTES]
                 collector.feed(piece)
-            yield Mail(name, collector.finish(), name == item.name and not (item.in_folder or item.span), raw=raw)
+            yield Mail(name, collector.finish(), is_named, raw=raw, start=start, path=item.path)
     except OSError as error:
         raise UserError(f"cannot read {item.name}: {error.strerror or error}") from None
     except compression.Damaged as error:

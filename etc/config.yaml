@@ -119,6 +119,26 @@ recent:
   # Days for which keyed hashes record whom users who logged in wrote to. 0: none are kept.
   correspondent_days: 365
 
+# The record of verdicts that `history` and the console search.
+history:
+  # Days for which a verdict is kept, with its envelope and subject. 0: no history.
+  days: 14
+  # Beyond this size, the oldest go sooner.
+  max_megabytes: 2000
+  # Which mail has its bounded copy kept, to read and to learn: flagged (spam or unsure), all or none.
+  copies: "flagged"
+
+# The console. `knn-milter password` sets its password.
+web:
+  # As milter.socket, such as inet:127.0.0.1:7831. Empty: no console.
+  socket: ""
+  # Permissions of a unix socket, in octal.
+  socket_mode: "0660"
+  # The group of a unix socket, such as your web server's.
+  socket_group: ""
+  # The names that browsers reach it by. localhost and IP addresses always work.
+  hosts: []
+
 # The classifier.
 model:
   # `learned`, or `paper` for the far less accurate classifier of Smithrud, McElroy and Andonie: 63 attributes,

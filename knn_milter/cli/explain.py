@@ -6,13 +6,17 @@ from typing import TYPE_CHECKING
 from msgspec.structs import asdict
 
 from knn_milter.cli.claims import in_words
+from knn_milter.cli.history import fields_of
 from knn_milter.cli.output import add_json, print_json, print_table
 from knn_milter.cli.verdicts import Arrival, add_envelope, verdict_fields
 from knn_milter.config import Config
 from knn_milter.errors import UserError
 from knn_milter.mail import sources
+from knn_milter.mail.envelope import Envelope
+from knn_milter.service import lookup
 from knn_milter.store import Store
-from knn_milter.text import plain
+from knn_milter.store.history import Kept
+from knn_milter.text import plain, when
 from knn_milter.verdict import REQUIRED, Verdict
 
 if TYPE_CHECKING:
@@ -20,7 +24,8 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", metavar="SOURCE", help="a message file, or - for standard input")
+    parser.add_argument("source", metavar="SOURCE", help="a message file, - for standard input, an id or a queue id")
+    parser.add_argument("--now", action="store_true", help="judge an id's message afresh, and not as it was then")
     add_envelope(parser)
     add_json(parser)
 
@@ -28,19 +33,46 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, config: Config) -> int:
     from knn_milter.service.explain import explain
 
-    arrival = Arrival(args, config)
-    read = (mail for item in sources.find([args.source]) for mail in arrival.read(item))
-    if len(found := list(itertools.islice(read, 2))) != 1:
-        raise UserError(f"explain takes one message, and {args.source} holds {'several' if found else 'none'}")
-    arrival.set_signals(found)
-    (mail,) = found
+    arrival, is_named = Arrival(args, config), lookup.is_name(config, args.source)
+    kept = lookup.find(config, args.source) if is_named and not args.now and arrival.envelope == Envelope() else None
     with Store(config.state_dir, readonly=True) as store:
+        if kept:
+            _explain_past(args, config, store, kept)
+            return 0
+        if is_named:
+            message, recipients = lookup.named_message(config, store, args.source)
+            mail = sources.Mail(args.source, message, is_named=True, raw=message.raw)
+            arrival.envelope = arrival.envelope._replace(recipients=arrival.envelope.recipients or recipients)
+        else:
+            mail = _read_one(arrival, args.source)
+        arrival.set_signals([mail])
         verdict, grounds = explain(config, store, mail.message, arrival.envelope)
     if args.json:
         print_json(verdict_fields(mail, verdict) | asdict(grounds))
     else:
         _print(mail.message.id, verdict, grounds)
     return 0
+
+
+def _read_one(arrival: Arrival, source: str) -> sources.Mail:
+    read = (mail for item in sources.find([source]) for mail in arrival.read(item))
+    if len(found := list(itertools.islice(read, 2))) != 1:
+        raise UserError(f"explain takes one message, and {source} holds {'several' if found else 'none'}")
+    return found[0]
+
+
+def _explain_past(args: argparse.Namespace, config: Config, store: Store, kept: Kept) -> None:
+    from knn_milter.extract.rules import load_rules
+    from knn_milter.service.recall import recall
+    from knn_milter.service.suspects import set_aside
+
+    entry, grounds = kept.entry, recall(store, kept, load_rules(config.rules), set_aside(config, store))
+    if args.json:
+        print_json({"source": args.source} | fields_of(entry) | entry.verdict._asdict() | asdict(grounds))
+    else:
+        recipients = ", ".join(entry.envelope.recipients)
+        print(plain(f"As judged on {when(entry.time)}: {entry.queue_id}, from {entry.author} to {recipients}"))
+        _print(entry.id, entry.verdict, grounds)
 
 
 def _print(message_id: str, verdict: Verdict, grounds: "Grounds") -> None:

@@ -2,10 +2,10 @@ import argparse
 import os
 import re
 from collections import defaultdict
-from datetime import datetime
 
 from knn_milter.cli.claims import add_user, who
 from knn_milter.cli.inputs import SOURCE_HELP, Reader
+from knn_milter.cli.moments import moment
 from knn_milter.cli.output import FAILED, complain, complain_of_refusal, print_table
 from knn_milter.config import Config
 from knn_milter.errors import UserError
@@ -16,17 +16,10 @@ from knn_milter.store import Store
 from knn_milter.text import when
 
 
-def _moment(text: str) -> float:
-    try:
-        return datetime.fromisoformat(text).timestamp()
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a date such as 2027-01-31 or 2027-01-31T14:30") from None
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("what", nargs="*", metavar="SOURCE|ID", help=f"an example's id, {SOURCE_HELP}")
     add_user(parser, "only what this user taught; alone, all of it")
-    parser.add_argument("--since", type=_moment, metavar="DATE", help="only reports, made since this local time")
+    parser.add_argument("--since", type=moment, metavar="DATE", help="only reports, made since this local time")
     parser.add_argument("--dry-run", action="store_true", help="list what would go, and change nothing")
 
 

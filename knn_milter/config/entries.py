@@ -98,3 +98,17 @@ def parse_socket(text: str) -> str | tuple[str, int]:
     if kind.lower() in ("inet", "inet6"):
         return parse_inet(":".join(reversed(rest.split("@"))))
     raise ValueError(f"{text!r} is neither unix:/absolute/path nor inet:host:port")
+
+
+def parse_mode(text: str) -> int:
+    if not re.fullmatch("(0o?)?[0-7]{3}", text):
+        raise ValueError(f"must be octal permissions such as 0660, not {text!r}")
+    return int(text, 8)
+
+
+def parse_host(text: str) -> str:
+    """A host's name, also from a web address as people paste it."""
+    found = re.fullmatch(r"(?i)(?:https?://)?([^\s/:@*]+)(?::[0-9]+)?(?:/.*)?", text.strip())
+    if not found:
+        raise ValueError(f"{text!r} is not one host's name, such as mail.example.com")
+    return parse_name(found[1])

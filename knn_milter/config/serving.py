@@ -41,8 +41,7 @@ class Milter:
         _check("socket", entries.parse_socket, [self.socket])
         _check("skip_networks", entries.parse_network, self.skip_networks)
         _check("metrics", entries.parse_inet, filter(None, [self.metrics]))
-        if not re.fullmatch("(0o?)?[0-7]{3}", self.socket_mode):
-            raise Invalid("socket_mode", f"must be octal permissions such as 0660, not {self.socket_mode!r}")
+        _check("socket_mode", entries.parse_mode, [self.socket_mode])
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from knn_milter.config.authentication import Authentication
 from knn_milter.config.dns import Dns
+from knn_milter.config.history import History, Web
 from knn_milter.config.imap import Imap
 from knn_milter.config.learning import Engine, Model, Nightly, Rules
 from knn_milter.config.meaning import Meaning
@@ -22,6 +23,8 @@ class Config(Serving):
     site: Site = setting(Site(), "Who you are. A stranger who poses as you is strong evidence of fraud.")
     rules: Rules = setting(Rules(), "Which rules run.")
     recent: Recent = setting(Recent(), "What is remembered of passing mail.")
+    history: History = setting(History(), "The record of verdicts that `history` and the console search.")
+    web: Web = setting(Web(), "The console. `knn-milter password` sets its password.")
     model: Model = setting(Model(), "The classifier.")
     meaning: Meaning = setting(Meaning(), "The neighbours by meaning.")
     engine: Engine = setting(Engine(), "The search for neighbours.")

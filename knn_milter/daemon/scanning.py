@@ -98,13 +98,17 @@ class LoadedModel:
             untrained = Generation()
             model = Model(config, untrained, make_index(untrained.references))
         self._scanner = _warm(Scanner(config, setup.policy, model, completer=setup.completer))
-        self._rememberer = Rememberer(config)
+        self._settings, self._rememberer = config.milter, Rememberer(config)
         heap.release()
 
-    def scan(self, message: Message, envelope: Envelope) -> Ruling:
-        ruling = self._scanner.scan(message, envelope).ruling
+    def scan(self, message: Message, envelope: Envelope, queue_id: str) -> Ruling:
+        scan = self._scanner.scan(message, envelope)
+        # A recipient beyond the limit may be the most lenient one.
+        if self._settings.shadow or len(envelope.recipients) > self._settings.max_recipients:
+            scan = scan._replace(ruling=Ruling(scan.ruling.verdict))
         self._rememberer.scanned(message)
-        return ruling
+        self._rememberer.judged(queue_id, message, envelope, scan)
+        return scan.ruling
 
     def note_outgoing(self, message: Message, envelope: Envelope) -> None:
         """Mail from a client that logged in, perhaps without its body. It runs on the event loop, after the answer."""

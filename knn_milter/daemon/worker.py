@@ -103,9 +103,9 @@ class _Worker:
         if left := self._milter.connections:
             log.warning("a worker leaves %d open connections to the mail server's default action", left)
 
-    async def _scan(self, message: Message, envelope: Envelope) -> Ruling:
+    async def _scan(self, message: Message, envelope: Envelope, queue_id: str) -> Ruling:
         """What every front end calls."""
-        return self._in_time(self._model.scan, message, envelope)
+        return self._in_time(self._model.scan, message, envelope, queue_id)
 
     def _read(self, message: Message, authserv_ids: tuple[str, ...]) -> Content:
         return self._in_time(read_content, message, authserv_ids)

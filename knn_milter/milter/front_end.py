@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 IDLE_SECONDS = 7210
 
-Scan = Callable[[Message, Envelope], Awaitable[Ruling]]  # other messages go on while it awaits something
+Scan = Callable[[Message, Envelope, str], Awaitable[Ruling]]  # with the queue id. Other mail goes on while it awaits.
 Count = Callable[[Ruling | Failure | None, float], None]  # None: passed untouched. Then the seconds that it took.
 NoteOutgoing = Callable[[Message, Envelope], None]  # for mail from a client that logged in. It may have no body.
 
@@ -93,7 +93,7 @@ class MilterFrontEnd:
             message_id = lacked = results = ""
         else:
             results = await self._look_up(received, message, ended)
-            outcome = await self._rule(message, received.envelope, ended)
+            outcome = await self._rule(message, received, ended)
             message_id, lacked = message.id, message.lacked
         seconds = time.monotonic() - ended
         log.info("%s: %s ms=%.1f", received.queue_id, _summary(outcome, message_id), seconds * 1000)
@@ -124,21 +124,17 @@ class MilterFrontEnd:
             return ""
         return results
 
-    async def _rule(self, message: Message, envelope: Envelope, ended: float) -> Ruling | Failure:
+    async def _rule(self, message: Message, received: Received, ended: float) -> Ruling | Failure:
         time_left = ended + self._settings.deadline - time.monotonic()
         if time_left <= 0:  # it has waited behind other messages
             return Failure("deadline")
         try:
             async with asyncio.timeout(time_left):
-                ruling = await self._scan(message, envelope)
+                return await self._scan(message, received.envelope, received.queue_id)
         except TimeoutError:
             return Failure("deadline")
         except Exception as error:
             return failure_from(error)
-        # A recipient beyond the limit may be the most lenient one.
-        if self._settings.shadow or len(envelope.recipients) > self._settings.max_recipients:
-            return Ruling(ruling.verdict)
-        return ruling
 
 
 def _summary(outcome: Ruling | Failure, message_id: str) -> str:

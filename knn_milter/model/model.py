@@ -31,6 +31,9 @@ class Neighbour(NamedTuple):
     similarity: float  # 1 at distance 0, and a half for unrelated messages
 
 
+Nearest = tuple[list[bytes], list[int], list[int]]  # the neighbours' ids, labels and distances: quick to take down
+
+
 class Place(NamedTuple):
     """Of one message in a generation's space."""
 
@@ -123,9 +126,16 @@ class Model:
         return evidence._replace(margin=margin, distances=distances, rows=rows)
 
     def neighbours(self, evidence: Evidence) -> list[Neighbour]:
-        labels, names = self.generation.labels, self.generation.names
-        return [
-            Neighbour(names[row].decode(), bool(labels[row] > 0), 1 / (1 + distance / _UNRELATED))
-            for distance, row in zip(evidence.distances.tolist(), evidence.rows.tolist(), strict=True)
-            if labels[row]
-        ]
+        return neighbours_in(self.nearest(evidence))
+
+    def nearest(self, evidence: Evidence, most: int | None = None) -> Nearest:
+        rows, generation = evidence.rows[:most], self.generation
+        return generation.names[rows].tolist(), generation.labels[rows].tolist(), evidence.distances[:most].tolist()
+
+
+def neighbours_in(nearest: Nearest) -> list[Neighbour]:
+    return [
+        Neighbour(name.decode(), label > 0, 1 / (1 + distance / _UNRELATED))
+        for name, label, distance in zip(*nearest, strict=True)
+        if label
+    ]

@@ -52,8 +52,7 @@ def explain(config: Config, store: Store, message: Message, envelope: Envelope) 
         _recall_signals(config, store, message)
     if came := message.signals.envelope:
         envelope = came._replace(recipients=envelope.recipients or came.recipients)
-    content, evidence, ruling = scanner.scan(message, envelope)
-    recipient = scanner.deciding_recipient(evidence, envelope)
+    content, evidence, ruling, recipient, _ = scanner.scan(message, envelope)
     theta = recipient.theta or config.model.theta
 
     def precedent(example_id: str, spam: bool, similarity: float, is_followed: bool | None = None) -> Precedent:

@@ -26,6 +26,8 @@ class Scan(NamedTuple):
     content: Content
     evidence: Evidence
     ruling: Ruling
+    recipient: Recipient  # the most lenient one, before the lists
+    model: Model
 
 
 class Scanner:
@@ -65,12 +67,9 @@ class Scanner:
         for features, evidence in self.model.weigh(self.extractor.extract(messages)):
             verdicts = [(recipient, self._verdict(evidence, recipient)) for recipient in recipients]
             ruling = self._policy.rule(features.message, features.content, envelope, verdicts)
-            scans.append(Scan(features.content, evidence, ruling))
+            recipient, _ = verdicts[0] if len(verdicts) == 1 else min(verdicts, key=lambda pair: pair[1].score)
+            scans.append(Scan(features.content, evidence, ruling, recipient, self.model))
         return scans
-
-    def deciding_recipient(self, evidence: Evidence, envelope: Envelope) -> Recipient:
-        """The most lenient one, before the lists."""
-        return min(self._policy.recipients(envelope), key=lambda recipient: self._verdict(evidence, recipient).score)
 
     def _verdict(self, evidence: Evidence, recipient: Recipient) -> Verdict:
         return decide(evidence, recipient.user, recipient.theta or self._config.model.theta)

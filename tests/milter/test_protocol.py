@@ -142,7 +142,7 @@ def front_end(scan, note_outgoing=None, **settings):
 
 
 def test_a_scan_gets_the_envelope(mta_class):
-    async def scan(message, envelope):
+    async def scan(message, envelope, queue_id):
         seen.append(envelope)
         return HAM
 
@@ -154,7 +154,7 @@ def test_a_scan_gets_the_envelope(mta_class):
 
 @pytest.mark.parametrize("skip", [True, False])
 def test_outgoing_mail_is_noted_and_a_fault_there_harms_no_mail(root, skip):
-    async def scan(message, envelope):
+    async def scan(message, envelope, queue_id):
         return HAM
 
     def note_outgoing(message, envelope):
@@ -171,7 +171,7 @@ def test_outgoing_mail_is_noted_and_a_fault_there_harms_no_mail(root, skip):
 
 
 def test_scans_wait_side_by_side_and_no_longer_than_the_deadline():
-    async def scan(message, envelope):
+    async def scan(message, envelope, queue_id):
         await (asyncio.sleep(1000) if envelope.helo == "slow" else all_have_come.wait())
         return HAM
 

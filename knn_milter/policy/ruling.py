@@ -12,6 +12,7 @@ from knn_milter.mail.addresses import user_name
 from knn_milter.mail.content import Content
 from knn_milter.mail.envelope import Envelope
 from knn_milter.mail.message import Message
+from knn_milter.policy.console_lists import joined
 from knn_milter.policy.lists import ListPair, Mail, names
 from knn_milter.verdict import Verdict
 
@@ -48,7 +49,8 @@ class Policy:
     def __init__(self, config: Config) -> None:
         """Reads the list files. A fault in one is a UserError."""
         self._authserv_ids = config.authserv_ids
-        self._site = Recipient(None, config.actions, tuple(filter(None, [ListPair(config.allow, config.block)])))
+        site_lists = ListPair(joined(config.allow, config.state_dir), joined(config.block, config.state_dir))
+        self._site = Recipient(None, config.actions, (site_lists,) if site_lists else ())
         self._profiles: dict[str, Recipient] = {}
         recipients = {parse_name(name): recipient for name, recipient in config.recipients.items()}
         for name in sorted(recipients, key=len):  # a parent's name is shorter than its child's

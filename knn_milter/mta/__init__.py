@@ -1,0 +1,1 @@
+"""Asking and telling the machine's mail server, through its own commands."""

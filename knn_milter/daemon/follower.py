@@ -29,14 +29,14 @@ class Follower:
     def _follow(self, refresh: Callable[[], None]) -> None:
         while not self.has_lost_store:
             time.sleep(_REFRESH_SECONDS)
-            if change := self._change_of_file():
+            if change := self.change_of_file():
                 log.warning("%s %s", self._file, change)
                 self.has_lost_store = True
             elif isinstance(failure := guarded(refresh), Failure):
                 log.error("cannot follow the store: %s", failure.detail)
                 self.has_lost_store = True
 
-    def _change_of_file(self) -> str:
+    def change_of_file(self) -> str:
         before, now = self._last_seen, self._look()
         self._last_seen = now
         if (before and before.st_ino) != (now and now.st_ino):

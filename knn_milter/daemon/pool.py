@@ -24,12 +24,14 @@ from knn_milter.daemon.sockets import Sockets
 from knn_milter.errors import UserError
 from knn_milter.knn.arrays import MakeIndex
 from knn_milter.signals.health import TroubleLog
+from knn_milter.store.troubles import note_trouble
 
 log = logging.getLogger(__name__)
 
 _START_SECONDS = 600  # with no cache, a worker may have to compile
 _RESPAWN_SECONDS = 0.5
 _STORE_RETRY_SECONDS = 3
+_NOTE_SECONDS = 60
 
 
 @dataclass(eq=False)
@@ -63,6 +65,7 @@ class Pool:
         self._workers: list[_Worker] = []
         self._store_trouble = ""
         self._troubles = TroubleLog()
+        self._next_notes: dict[str, float] = {}
         self._has_served = False
         self._next_spawn = self._next_store_trial = 0.0
 
@@ -147,6 +150,7 @@ class Pool:
         self.counts.add(heartbeat.counts)
         for trouble in heartbeat.troubles:
             self._troubles.warn(trouble)
+            self._note(trouble.text)
         sender.is_leaving |= heartbeat.is_leaving
         sender.hung_at = time.monotonic() + hang_seconds(sender.setup.config.milter.deadline)
         if not sender.is_ready:
@@ -155,6 +159,13 @@ class Pool:
             if sender.with_store and self._store_trouble:
                 log.info("the store can be read again")
                 self._store_trouble = ""
+
+    def _note(self, trouble: str) -> None:
+        """For the console and `doctor`."""
+        if time.monotonic() >= self._next_notes.get(trouble, 0):
+            self._next_notes[trouble] = time.monotonic() + _NOTE_SECONDS
+            with contextlib.suppress(OSError):
+                note_trouble(self.setup.config.state_dir, trouble)
 
     def _remove(self, ended: _Worker) -> None:
         self._selector.unregister(ended.channel)

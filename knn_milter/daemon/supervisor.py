@@ -15,6 +15,7 @@ from knn_milter.config import Config, load
 from knn_milter.daemon import systemd
 from knn_milter.daemon.channel import Order
 from knn_milter.daemon.children import ending
+from knn_milter.daemon.console import ConsoleProcess
 from knn_milter.daemon.loading import load_setup
 from knn_milter.daemon.pool import Pool
 from knn_milter.daemon.preparation import Preparation, own_command, prepare_reload, prepare_restart, run_apart
@@ -84,6 +85,7 @@ class _Supervisor:
         self._config_path, self._first_config, self._sockets = config_path, setup.config, sockets
         self._selector = selectors.PollSelector()
         self._pool = Pool(setup, sockets, self._selector, make_index)
+        self._console = ConsoleProcess(config_path)
         # What to say once the workers have caught up.
         self._news = [f"knn-milter {__version__} is ready on {setup.config.milter.socket}"]
         self._preparing: tuple[Preparation, Callable[[int], None]] | None = None  # and what takes its exit status
@@ -110,8 +112,10 @@ class _Supervisor:
     def _supervise(self, signals: set[int]) -> None:
         next_watchdog, next_traffic = 0.0, time.monotonic() + _TRAFFIC_SECONDS
         while signals.isdisjoint(_STOPS) and self._last_order is not Order.RESTART:
-            if self._pool.tend() and self._news:
-                self._announce()
+            if self._pool.tend():
+                self._console.tend(self._pool.setup.config)
+                if self._news:
+                    self._announce()
             now = time.monotonic()
             if now >= next_watchdog:
                 next_watchdog = now + _WATCHDOG_SECONDS
@@ -188,6 +192,7 @@ class _Supervisor:
         return dataclasses.replace(setup, config=config)
 
     def _dismiss_workers(self) -> None:
+        self._console.stop()
         if self._preparing:
             self._preparing[0].cancel()
         if self._last_order is Order.STOP:

@@ -61,6 +61,20 @@ class BlockLists:
                 return True
         return False
 
+    async def try_all(self, lookups: Lookups) -> None:
+        """Complain of each list that fails at its test points."""
+
+        async def try_one(each: BlockList) -> None:
+            answer = await lookups.ask(f"{_ALWAYS_LISTED[self._holds]}.{each.zone}", Kind.A)
+            if answer is None:
+                self._complain(each, "does not answer")
+            elif self._has_hit(each, answer):
+                await self._is_sound(lookups, each, "" if self._holds == "links" else ipaddress.IPv4Address(0))
+            elif not answer and each in self._untried:
+                self._complain(each, "lacks the test entry that lists have; check its name")
+
+        await asyncio.gather(*map(try_one, self._lists))
+
     def _chosen(self, lookups: Lookups, subjects: list[_Subject]) -> list[_Subject]:
         """What the cache knows is free. Of the rest, no place in a message is safe from being asked about."""
         known: list[_Subject] = []

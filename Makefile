@@ -16,10 +16,10 @@ apt = missing=$$(for name in $(1); do dpkg-query -Wf '$${Status}' $$name 2>/dev/
 # $(call need_python,PROGRAM)
 need_python = $(1) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "knn-milter needs Python 3.11 or later: set PYTHON=")'
 
-.PHONY: help demo test test-setup test-python lint constraints install uninstall packages
+.PHONY: help demo demo-console test test-setup test-python lint constraints install uninstall packages
 
 help:
-	@echo "make demo       filter synthetic mail through a private Postfix"
+	@echo "make demo       filter synthetic mail through a private Postfix; then 'make demo-console' shows it"
 	@echo "make test       run the tests; TESTS='tests/knn -x' goes to pytest"
 	@echo "make lint       run ruff and mypy"
 	@echo "make install    install the service, and print the lines for main.cf"
@@ -28,6 +28,10 @@ help:
 demo: .venv/.installed .servers/postfix
 	@$(MAKE) -s .servers/encoder || echo 'The demo goes on without the text encoder.'
 	@$(SUDO) tests/servers/isolated $(VENV) -m tests.demo
+
+demo-console: .venv/.installed
+	@test -e .demo/config.yaml || $(MAKE) --no-print-directory demo
+	$(VENV) -m knn_milter -c .demo/config.yaml serve
 
 test: test-setup
 	$(SUDO) tests/servers/isolated $(VENV) -m pytest $(TESTS)

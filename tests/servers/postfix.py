@@ -13,6 +13,7 @@ OWNER = "daemon"  # stands in for the user postfix, which the machine need not h
 QUEUES = "active bounce corrupt defer deferred flush hold incoming maildrop private public saved trace"
 # There is no smtp client among them, so no mail can leave.
 SERVICES = """\
+pickup unix n - n 60 1 pickup
 qmgr unix n - n 300 1 qmgr
 rewrite unix - - n - - trivial-rewrite
 bounce unix - - n - 0 bounce
@@ -57,9 +58,12 @@ class Postfix(Mta):
             "queue_directory": self.queue,
             "data_directory": self.make_folder("data", OWNER),
             "daemon_directory": daemons,
+            "command_directory": root / "usr/sbin",
+            "sendmail_path": root / "usr/sbin/sendmail",
             "meta_directory": etc,
             "shlib_directory": "no",
             "import_environment": "MAIL_CONFIG LD_LIBRARY_PATH TZ LANG=C",
+            "export_environment": "MAIL_CONFIG LD_LIBRARY_PATH TZ LANG",
             "mail_owner": OWNER,
             "setgid_group": "mail",
             "maillog_file": self.log_file,
@@ -98,6 +102,8 @@ class Postfix(Mta):
             f"127.0.0.1:{self.port} inet n - {jail} - - smtpd\ncleanup unix n - {jail} - 0 cleanup\n{SERVICES}",
         )
         environment = {"MAIL_CONFIG": str(etc), "LD_LIBRARY_PATH": library_path(root, "usr/lib/postfix")}
+        # For its commands, such as postconf.
+        self.environment = os.environ | environment | {"PATH": f"{root}/usr/sbin:{os.environ['PATH']}"}
         self.spawn([daemons / "master", "-d"], self.port, env=environment)
 
     def connect(self, client: str = "", login: str = "") -> smtplib.SMTP:

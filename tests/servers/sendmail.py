@@ -1,5 +1,7 @@
 """A private Sendmail."""
 
+import os
+import shlex
 import subprocess
 
 from tests.servers.mta import Mta
@@ -64,7 +66,14 @@ class Sendmail(Mta):
         m4 = [root / "usr/bin/m4", f"-D_CF_DIR_={cf}/"]
         built = subprocess.run(m4, input=source, env=environment, capture_output=True, text=True, check=True)
         program = root / "usr/libexec/sendmail/sendmail"
-        self.spawn([program, "-C", self.write("sendmail.cf", built.stdout), "-bD"], self.port, env=environment)
+        settings = self.write("sendmail.cf", built.stdout)
+        self.write(
+            "sendmail",
+            f'#!/bin/sh\nexec env {shlex.join(map("=".join, environment.items()))} {program} -C {settings} "$@"\n',
+            0o755,
+        )
+        self.environment = os.environ | {"PATH": f"{self.folder}:{os.environ['PATH']}"}  # for its command
+        self.spawn([program, "-C", settings, "-bD"], self.port, env=environment)
 
     def held(self) -> set[str]:
         return {path.name[2:] for path in self.queue.glob("hf*")}

@@ -62,10 +62,10 @@ class Serve(Server):
         )
         self.config = self.write("config.yaml", yaml.safe_dump(whole))
 
-    def run(self, *arguments, input: bytes = b"", check: bool = True) -> subprocess.CompletedProcess:
+    def run(self, *arguments, input: bytes = b"", check: bool = True, env=None) -> subprocess.CompletedProcess:
         """Another command with the same config. With `check`, it must exit 0, or 1 for spam."""
         command = [*self.command, "-c", self.config, *arguments]
-        place = {name: self.options.get(name) for name in ("cwd", "env")}
+        place = {name: self.options.get(name) for name in ("cwd", "env")} | ({"env": env} if env else {})
         done = subprocess.run(command, input=input, capture_output=True, **place)
         assert not check or (done.returncode in (0, 1) and b"Traceback" not in done.stderr), done.stderr.decode()
         return done

@@ -1,12 +1,13 @@
 """`make demo`: learn synthetic mail, then send other synthetic mail through a private Postfix and the milter.
 
-It leaves its store and its history in .demo/, for the console.
+It leaves its store and its history in .demo/, or in the folder that it is given, for the console.
 """
 
 import email
 import email.policy
 import secrets
 import shutil
+import sys
 from pathlib import Path
 
 import yaml
@@ -22,12 +23,12 @@ CONSOLE = "127.0.0.1:7839"
 USERS = ("sales@example.com", "support@example.com", "office@example.org")
 
 
-def main() -> None:
+def main(folder: Path) -> None:
     print(f"Learning {EXAMPLES} synthetic spam and {EXAMPLES} synthetic ham messages, and starting the milter.")
     print("The first run compiles for a minute or so.", flush=True)
-    shutil.rmtree(FOLDER, ignore_errors=True)
-    FOLDER.mkdir()
-    password, settings = secrets.token_hex(8), {"state_dir": str(FOLDER / "state"), "history": {"copies": "all"}}
+    shutil.rmtree(folder / "state", ignore_errors=True)
+    folder.mkdir(exist_ok=True)
+    password, settings = secrets.token_hex(8), {"state_dir": str(folder / "state"), "history": {"copies": "all"}}
     settings["meaning"] = {"model": str(ENCODER)}
     with (
         Serve(settings, spam=samples(True, EXAMPLES), ham=samples(False, EXAMPLES)) as milter,
@@ -42,15 +43,15 @@ def main() -> None:
                     show(label, delivered)
         milter.run("learn", "--spam", "-", "--user", USERS[0], input=spam[0])
         milter.run("password", input=password.encode())
-    write_settings(settings)
+    write_settings(folder, settings)
     print("\nThe servers are stopped. Synthetic mail is far easier than real mail.")
     print(f"To search, explain and correct these {2 * UNSEEN} verdicts in the console, run\n\n    make demo-console\n")
     print(f"and open http://{CONSOLE}/ with the password {password}")
 
 
-def write_settings(settings: dict) -> None:
+def write_settings(folder: Path, settings: dict) -> None:
     own = {"milter": {"socket": "inet:127.0.0.1:7838", "workers": 1}, "dns": {"enabled": False}}
-    (FOLDER / "config.yaml").write_text(yaml.safe_dump(settings | own | {"web": {"socket": f"inet:{CONSOLE}"}}))
+    (folder / "config.yaml").write_text(yaml.safe_dump(settings | own | {"web": {"socket": f"inet:{CONSOLE}"}}))
 
 
 def show(label: str, delivered: bytes) -> None:
@@ -61,4 +62,4 @@ def show(label: str, delivered: bytes) -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(Path(sys.argv[1]).absolute() if sys.argv[1:] else FOLDER)

@@ -134,7 +134,10 @@ def test_a_chrooted_smtpd_reaches_an_unprivileged_service_with_umask_077(mounts,
             assert b"\nX-Spam-Flag: YES\n" in postfix.deliver(GTUBE)
 
 
-def test_the_demo(root):
-    output = run(sys.executable, "-m", "tests.demo", cwd=CHECKOUT)
+def test_the_demo(root, tmp_path):
+    output = run(sys.executable, "-m", "tests.demo", tmp_path, cwd=CHECKOUT)
     verdicts = [line.split()[1] for line in output.splitlines() if "X-Spam-Status:" in line]
-    assert verdicts == ["Yes,"] * 3 + ["No,"] * 3
+    assert verdicts == ["Yes,", "No,"] * 3
+    assert "make demo-console" in output
+    listed = run(sys.executable, "-m", "knn_milter", "-c", tmp_path / "config.yaml", "history", "--json", cwd=CHECKOUT)
+    assert len(listed.splitlines()) == 60

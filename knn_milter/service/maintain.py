@@ -74,7 +74,9 @@ def refit(config: Config, store: Store, replaces_all: bool = False) -> str:
     With `replaces_all` there is no gate, and no earlier generation is kept.
     """
     change, examples = store.snapshot()
-    generation, summary = _candidate(config, store, examples, LOCAL, expired=(), shelf=store, is_night=False, force=replaces_all)
+    generation, summary = _candidate(
+        config, store, examples, LOCAL, expired=(), shelf=store, is_night=False, force=replaces_all
+    )
     if summary.gate.passed:
         keep = 1 if replaces_all else config.nightly.generations
         store.publish(generation.to_bytes(), replace(summary, change=change), keep)

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
+from msgspec.structs import replace
+
 from knn_milter.extract.rules import Rule
 from knn_milter.mail.mime import read_content
 from knn_milter.model.example import label_of
@@ -32,11 +34,15 @@ def recall(store: Store, kept: Kept, rules: Sequence[Rule], suspects: Collection
     matches = [*then.reports, *filter(None, [then.followed])] if then else []
     reports = {(match.id, match.spam): match for match in matches}.values()
     followed, came = then and then.followed, entry.envelope
+    by_meaning = [precedent(*then.reworded[:3], is_followed=True)] if then and then.reworded else []
+    for voter in then.voters if then else []:
+        by_meaning.append(replace(precedent(voter.id, voter.spam, voter.similarity), vote=voter.vote))
     return Grounds(
         subject=entry.subject,
         text=read_content(message).text.decode(errors="replace") if message else "",
         axes=dict(then.evidence.axes) if then else {},
         neighbours=[precedent(*neighbour) for neighbour in neighbours_in(then.nearest)] if then else [],
+        by_meaning=by_meaning,
         reports=[precedent(each.id, each.spam, each.similarity, each == followed) for each in reports],
         claims=claims_on(entry.id),
         shares=shares_of(then.steps, then.evidence, entry.verdict, rules) if then else [],

@@ -11,10 +11,12 @@ from knn_milter.mail.addresses import address
 from knn_milter.mail.decoding import decoded
 from knn_milter.mail.envelope import Envelope
 from knn_milter.mail.message import Message
-from knn_milter.model.decision import Step, followed_report, steps
+from knn_milter.model.decision import Step, followed_report, reworded_report, steps
 from knn_milter.model.evidence import Evidence
 from knn_milter.model.following import Match
+from knn_milter.model.meaning import Voter
 from knn_milter.model.model import Nearest
+from knn_milter.model.rewording import Rewording
 from knn_milter.policy import Action
 from knn_milter.service.scan import Scan
 from knn_milter.store.history import Entry, Kept
@@ -27,41 +29,50 @@ _ACTIONS = {action: action.name.lower() for action in Action}
 class Then(Struct, array_like=True, gc=False):
     """A verdict's evidence as it was. It is stored as a list, so add fields only at the end, with defaults."""
 
-    evidence: Evidence  # less its resemblance and its arrays
+    evidence: Evidence  # less its arrays and its lists of reports
     steps: list[Step]
     nearest: Nearest
     reports: list[Match]
     followed: Match | None
+    voters: list[Voter]  # the nearest by meaning
+    reworded: Rewording | None
 
 
-def _no_array(*_: Any) -> None:
-    return None
+def _plain(value: object) -> object:
+    """A NumPy number as Python's. Arrays are left out."""
+    return value.item() if isinstance(value, np.generic) else None
 
 
 def _no_rows(*_: Any) -> Any:
     return np.zeros(0, np.int64)
 
 
-_encode = msgspec.msgpack.Encoder(enc_hook=_no_array).encode
+_encode = msgspec.msgpack.Encoder(enc_hook=_plain).encode
 
 
 def kept_of(config: Config, time: float, queue_id: str, message: Message, envelope: Envelope, scan: Scan) -> Kept:
     author, subject = message.values((b"from", b"subject"))
-    author, evidence, recipient, verdict = author[:_HEADER_BYTES], scan.evidence, scan.recipient, scan.ruling.verdict
+    author, verdict = author[:_HEADER_BYTES], scan.ruling.verdict
     entry = Entry(
         time, message.id, queue_id, envelope, _text(author), address(author).decode(errors="replace"), _text(subject),
         verdict, _ACTIONS[scan.ruling.action], message.signals.found, message.signals.verified,
     )  # fmt: skip
-    reports, followed = [], None
-    taken = list(steps(evidence, recipient.user, recipient.theta or config.model.theta))
-    if evidence.resemblance:
-        reports, followed = evidence.resemblance.matches[:_REPORTS], followed_report(evidence, recipient.user)
-        evidence = evidence._replace(resemblance=None)
-    nearest = scan.model.nearest(evidence, _NEIGHBOURS)
-    then = Then(evidence, taken, nearest, reports, followed)
+    then = _then(scan, scan.recipient.theta or config.model.theta)
     copies = config.history.copies
     has_copy = copies == "all" or (copies == "flagged" and verdict.verdict != "ham")
     return Kept(entry, _encode(then), message.raw if has_copy else None)
+
+
+def _then(scan: Scan, theta: float | None) -> Then:
+    evidence, user, model = scan.evidence, scan.recipient.user, scan.model
+    then = Then(evidence, list(steps(evidence, user, theta)), model.nearest(evidence, _NEIGHBOURS), [], None, [], None)
+    if evidence.resemblance:
+        then.reports, then.followed = evidence.resemblance.matches[:_REPORTS], followed_report(evidence, user)
+        then.evidence = evidence._replace(resemblance=None)
+    if evidence.meaning and model.meanings:
+        then.voters, then.reworded = model.meanings.nearest(evidence.meaning), reworded_report(evidence, user)
+        then.evidence = then.evidence._replace(meaning=evidence.meaning._replace(rewordings=()))
+    return then
 
 
 def then_of(kept: Kept) -> Then | None:

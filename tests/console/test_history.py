@@ -10,10 +10,11 @@ from knn_milter.mail.envelope import Envelope
 from knn_milter.store.history import Entry, Kept, Query, open_history
 from knn_milter.verdict import Verdict
 from tests.console.office import Office, invoice, scanned
+from tests.product.test_meaning import LURE, REWORDED
 from tests.samples import samples
 from tests.servers.client import Client
 from tests.servers.process import wait_for
-from tests.site import Site, letter
+from tests.site import ENCODER, Site, letter
 
 DAY = 86400
 
@@ -160,3 +161,11 @@ def test_a_full_disk_loses_no_mail_and_no_example(mounts, trained, tmp_path):
             assert office.history("invoice", "1") and b"120 spam, 120 ham" in office.run("status").stdout
     finally:
         subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_neighbours_by_meaning_are_kept_too(site):
+    site.configure(meaning={"model": str(ENCODER)})
+    site.train(100, 100).learn([LURE], [], "--user", "staff@example.com")
+    now = site.json("explain", *site.files([REWORDED]), "--user", "staff@example.com")
+    then = site.json("explain", *scanned(site, [REWORDED]))
+    assert now["by_meaning"] and (then["by_meaning"], then["shares"]) == (now["by_meaning"], now["shares"])

@@ -112,7 +112,8 @@ def pages(folder: Path, rows: int) -> None:
             "words of every row, and no match": {"q": "com org example", "action": "hold"},
             "common words that never meet": {"q": "the for you", "verdict": "unsure", "to": "example.com"},
             "a word of no row": {"q": "nowhere"},
-            "the start of every sender": {"from": "s", "action": "hold"},
+            "the start of every recipient, and no match": {"to": "user", "action": "hold"},
+            "two starts, and no match": {"to": "user", "q": "nowhere"},
             "the oldest day": {"until": when(oldest.time + 86400), "verdict": "ham"},
         }
         asked = {path: (path,) for path in ("/", "/history", "/reports", "/audit", "/models", "/lists")}

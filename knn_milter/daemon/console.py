@@ -29,10 +29,12 @@ class ConsoleProcess:
         self._began = self._next_start = self._pause = 0.0
 
     def tend(self, config: Config) -> None:
-        """A reload that changes no setting leaves it alone, and so its logins."""
+        """A reload that changes no setting is only passed on, so that the logins last."""
         if config is not self._config and config != self._config:
             self.stop()
             self._next_start = self._pause = 0.0
+        elif config is not self._config and self._pid:
+            os.kill(self._pid, signal.SIGHUP)
         self._config, now = config, time.monotonic()
         if self._pid and (ended := os.waitpid(self._pid, os.WNOHANG))[0]:
             self._pid = 0

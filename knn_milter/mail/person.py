@@ -19,7 +19,7 @@ class Person:
     def __init__(self, names: Iterable[str]) -> None:
         self.names = {spelling for name in names for spelling in _spellings(user_name(name))}
         addresses = [name.rpartition("@") for name in self.names if "@" in name]
-        self._hints = {domain for _, _, domain in addresses}
+        self._pieces = [(local, domain) for local, _, domain in addresses]  # quicker to seek
         # A link escapes the @. A bounce address holds its recipient as `list-alice=example.com@` or the like.
         plain = [
             rf'{_NOT_AFTER}{re.escape(local)}(?:(?:\+|%2b)[^\s@]{{0,64}}?)?"?(?:@|%40){re.escape(domain)}{_NOT_BEFORE}'
@@ -35,7 +35,9 @@ class Person:
         """Whether one of their addresses is."""
         for text in texts:
             lower = (text if isinstance(text, str) else text.decode(errors="replace")).lower()
-            if any(hint in lower for hint in self._hints) and self._pattern.search(lower):
+            if any(local in lower and domain in lower for local, domain in self._pieces) and self._pattern.search(
+                lower
+            ):
                 return True
         return False
 

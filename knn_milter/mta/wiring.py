@@ -12,6 +12,7 @@ from knn_milter.config.entries import parse_socket
 from knn_milter.mta.programs import locate, run
 
 _SENDMAIL_CF = Path("/etc/mail/sendmail.cf")
+_FOR_STRANGERS = ("smtp", "25", "smtpd")  # services of master.cf. The last is behind postscreen.
 _THIS_HOST = ("localhost", "127.0.0.1", "::1", "0.0.0.0", "::")
 
 Place = str | tuple[str, int]
@@ -33,13 +34,17 @@ def of_postfix(socket: str) -> Iterator[Fault]:
     milters, action, queue, owner = os.fsdecode(run("postconf", "-xh", *names)).split("\n")[: len(names)]
     services = [line.split() for line in os.fsdecode(run("postconf", "-Mx")).splitlines()]
     servers = [words for words in services if words[7:8] == ["smtpd"]]
+    servers = [words for words in servers if words[0].rpartition(":")[2] in _FOR_STRANGERS] or servers
     ours, is_chrooted = parse_socket(socket), any(words[4] == "y" for words in servers)
     overrides = [word.partition("=")[2] for words in servers for word in words if word.startswith("smtpd_milters=")]
-    entries = re.findall(r"\{[^}]*\}|[^\s,{}]+", " ".join([milters, *overrides]))
+    entries = re.findall(r"\{[^}]*\}|[^\s,{}]+", " ".join(overrides) if overrides else milters)
     entry = next((each for each in entries if _is_same(_postfix_place(each, queue, is_chrooted), ours)), None)
     if isinstance(ours, str) and is_chrooted and not Path(ours).is_relative_to(queue):
         cure = f"Set milter.socket to unix:{queue}/knn-milter/milter.sock, restart knn-milter, and run `doctor` again."
         yield Fault(f"smtpd is chrooted to {queue}, and cannot reach {ours}.", cure)
+    elif entry is None and overrides:
+        cure = f"Add {_for_postfix(ours, queue)} to that `-o smtpd_milters=`, and run `postfix reload`."
+        yield Fault("master.cf gives smtpd other milters than this one.", cure)
     elif entry is None:
         command = f"postconf -e 'smtpd_milters = {f'{milters} {_for_postfix(ours, queue)}'.strip()}'"
         yield Fault(f"smtpd_milters does not lead to {socket}.", f"Run `{command}` and `postfix reload`.")

@@ -46,8 +46,10 @@ class Grounds(Struct, frozen=True):
     envelope: dict[str, str] | None  # as it was given, or else as it arrived
 
 
-def explain(config: Config, store: Store, message: Message, envelope: Envelope) -> tuple[Verdict, Grounds]:
-    scanner, suspects = Scanner.of_store(config, store), set_aside(config, store)
+def explain(
+    config: Config, store: Store, message: Message, envelope: Envelope, scanner: Scanner | None = None
+) -> tuple[Verdict, Grounds]:
+    scanner, suspects = scanner or Scanner.of_store(config, store), set_aside(config, store)
     if not message.signals.envelope:
         _recall_signals(config, store, message)
     if came := message.signals.envelope:

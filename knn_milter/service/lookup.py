@@ -11,7 +11,7 @@ from knn_milter.mail.message import Message, read_message
 from knn_milter.mail.signals import Signals
 from knn_milter.store import Store
 from knn_milter.store.history import Kept, Query, open_history
-from knn_milter.store.history.terms import MESSAGE_ID
+from knn_milter.store.history.entries import MESSAGE_ID
 
 _QUEUE_ID = re.compile(r"[0-9A-Za-z]{6,30}")
 _MOST_SCANS = 100  # of one message, that are searched for a copy

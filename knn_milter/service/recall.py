@@ -31,10 +31,8 @@ def recall(store: Store, kept: Kept, rules: Sequence[Rule], suspects: Collection
     entry, then, message = kept.entry, then_of(kept), message_of(store, kept)
     known = {rule.name for rule in rules}
     rules = [*rules, *(Rule(name, "The rule has been removed.") for name in entry.verdict.rules if name not in known)]
-    matches = [*then.reports, *filter(None, [then.followed])] if then else []
-    reports = {(match.id, match.spam): match for match in matches}.values()
-    followed, came = then and then.followed, entry.envelope
-    by_meaning = [precedent(*then.reworded[:3], is_followed=True)] if then and then.reworded else []
+    came = entry.envelope
+    by_meaning = [precedent(*then.reworded)] if then and then.reworded else []
     for voter in then.voters if then else []:
         by_meaning.append(replace(precedent(voter.id, voter.spam, voter.similarity), vote=voter.vote))
     return Grounds(
@@ -43,7 +41,7 @@ def recall(store: Store, kept: Kept, rules: Sequence[Rule], suspects: Collection
         axes=dict(then.evidence.axes) if then else {},
         neighbours=[precedent(*neighbour) for neighbour in neighbours_in(then.nearest)] if then else [],
         by_meaning=by_meaning,
-        reports=[precedent(each.id, each.spam, each.similarity, each == followed) for each in reports],
+        reports=[precedent(*report) for report in then.reports] if then else [],
         claims=claims_on(entry.id),
         shares=shares_of(then.steps, then.evidence, entry.verdict, rules) if then else [],
         signals=sorted(entry.signals),

@@ -13,10 +13,8 @@ from knn_milter.mail.envelope import Envelope
 from knn_milter.mail.message import Message
 from knn_milter.model.decision import Step, followed_report, reworded_report, steps
 from knn_milter.model.evidence import Evidence
-from knn_milter.model.following import Match
 from knn_milter.model.meaning import Voter
 from knn_milter.model.model import Nearest
-from knn_milter.model.rewording import Rewording
 from knn_milter.policy import Action
 from knn_milter.service.scan import Scan
 from knn_milter.store.history import Entry, Kept
@@ -26,16 +24,18 @@ _HEADER_BYTES, _SHOWN_CHARACTERS = 2000, 300
 _ACTIONS = {action: action.name.lower() for action in Action}
 
 
+Reported = tuple[str, bool, float, bool]  # id, spam, similarity and whether it was followed. Never its user.
+
+
 class Then(Struct, array_like=True, gc=False):
     """A verdict's evidence as it was. It is stored as a list, so add fields only at the end, with defaults."""
 
     evidence: Evidence  # less its arrays and its lists of reports
     steps: list[Step]
     nearest: Nearest
-    reports: list[Match]
-    followed: Match | None
+    reports: list[Reported]
     voters: list[Voter]  # the nearest by meaning
-    reworded: Rewording | None
+    reworded: Reported | None
 
 
 def _plain(value: object) -> object:
@@ -65,12 +65,17 @@ def kept_of(config: Config, time: float, queue_id: str, message: Message, envelo
 
 def _then(scan: Scan, theta: float | None) -> Then:
     evidence, user, model = scan.evidence, scan.recipient.user, scan.model
-    then = Then(evidence, list(steps(evidence, user, theta)), model.nearest(evidence, _NEIGHBOURS), [], None, [], None)
+    then = Then(evidence, list(steps(evidence, user, theta)), model.nearest(evidence, _NEIGHBOURS), [], [], None)
     if evidence.resemblance:
-        then.reports, then.followed = evidence.resemblance.matches[:_REPORTS], followed_report(evidence, user)
+        followed = followed_report(evidence, user)
+        matches = [*evidence.resemblance.matches[:_REPORTS], *filter(None, [followed])]
+        one_of_each = {(match.id, match.spam): match for match in matches}.values()
+        then.reports = [(each.id, each.spam, each.similarity, each == followed) for each in one_of_each]
         then.evidence = evidence._replace(resemblance=None)
     if evidence.meaning and model.meanings:
-        then.voters, then.reworded = model.meanings.nearest(evidence.meaning), reworded_report(evidence, user)
+        then.voters = model.meanings.nearest(evidence.meaning)
+        if reworded := reworded_report(evidence, user):
+            then.reworded = reworded.id, reworded.spam, reworded.similarity, True
         then.evidence = then.evidence._replace(meaning=evidence.meaning._replace(rewordings=()))
     return then
 

@@ -4,13 +4,18 @@ import shlex
 import subprocess
 import time
 
+import pytest
+
+from knn_milter.mta import wiring
 from knn_milter.store import Store
 from tests.console.office import Office, invoice
 from tests.samples import samples
 from tests.servers.client import Client
 from tests.servers.dns import Nsd, Rbldnsd, Relay
+from tests.servers.dovecot import Dovecot
 from tests.servers.postfix import Postfix
 from tests.servers.process import wait_for
+from tests.servers.sendmail import Sendmail
 
 
 def faults(office, env=None):
@@ -29,6 +34,10 @@ def test_its_cures_mend_postfix(root, trained):
             subprocess.run(shlex.split(command), env=postfix.environment, check=True)
         (office.folder / "milter.sock").chmod(0o666)
         assert faults(office, postfix.environment)["Postfix"] == ""
+        subprocess.run(
+            ["postconf", "-P", f"127.0.0.1:{postfix.port}/inet/smtpd_milters="], env=postfix.environment, check=True
+        )
+        assert "master.cf gives" in faults(office, postfix.environment)["Postfix"]
         subprocess.run(["postconf", "-F", "*/inet/chroot=y"], env=postfix.environment, check=True)
         office.stop()
         found = faults(office, postfix.environment)
@@ -67,3 +76,20 @@ def test_a_missing_night_and_a_refused_model(trained):
     assert done.status == 1 and "has not run since" in done.out and "A new model was refused" in done.out
     trained.run("maintain", "--force")
     assert re.search(r"^ok +model$", trained.run("doctor"), re.MULTILINE)
+
+
+def test_sendmail(root, monkeypatch):
+    with Sendmail("inet:127.0.0.1:7830") as sendmail:
+        monkeypatch.setattr(wiring, "_SENDMAIL_CF", sendmail.folder / "sendmail.cf")
+        monkeypatch.setattr(wiring, "locate", lambda name: None)
+        assert ["F= flag" in fault.cure for fault in wiring.of_sendmail("inet:localhost:7830")] == [True]
+        assert ["S=unix:/run/a.sock" in fault.cure for fault in wiring.of_sendmail("unix:/run/a.sock")] == [True]
+
+
+@pytest.mark.parametrize("is_connected", [True, False])
+def test_dovecot(mounts, site, is_connected):
+    site.configure(dns={"enabled": False}, milter={"socket": f"unix:{site.folder}/none"})
+    with Dovecot(site.settings if is_connected else None) as dovecot:
+        done = subprocess.run(site.command("doctor"), env=dovecot.with_doveconf(), capture_output=True, text=True)
+    expected = "^ok +Dovecot$" if is_connected else "^FAULT +Dovecot +Users' moves"
+    assert re.search(expected, done.stdout, re.MULTILINE), done.stdout

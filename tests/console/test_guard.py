@@ -133,3 +133,17 @@ def test_mail_flows_whatever_happens_to_the_console():
         office.configure(office.settings | {"web": {}})
         office.process.send_signal(signal.SIGHUP)
         wait_for(lambda: not accepts(office.port), "it to go")
+
+
+def test_a_reload_keeps_the_login_and_brings_new_rules(tmp_path):
+    rules = tmp_path / "rules.yaml"
+    rules.write_text("MINE: {fact: HTML, score: 1, description: The first.}\n")
+    with Office(rules={"files": [str(rules)]}) as office:
+        office.set_password()
+        cookie, token = logged_in(office)
+        form = {"token": token, "text": "Content-Type: text/html\n\n<p>Hello"}
+        assert "The first." in ask(office, "/check", form, Cookie=cookie)[1]
+        rules.write_text("MINE: {fact: HTML, score: 2, description: The second.}\n")
+        with office.reloading():
+            office.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: "The second." in ask(office, "/check", form, Cookie=cookie)[1], timeout=10)

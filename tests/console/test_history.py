@@ -60,6 +60,7 @@ def busy(tmp_path_factory):
         (["BUDGET"], "1"), (["q3_budget", "dra"], "1"), (["請求書"], "2"), (["STRASSE"], "2"), (["bob@a.example"], "1"),
         (["OTHER0:"], "2"), (["budget", "請求書"], ""), (['" OR *'], ""), (["%"], ""), (["--from", "'\"\udcff\0"], ""),
         (["--verdict", "Ham"], "12"), (["--verdict", "spam"], ""), (["--action", "hold"], ""), (["--limit", "1"], "2"),
+        (["--from", "an"], ""), (["--to", "c"], "2"), (["--from", "ann", "--to", "b.example", "strass"], "2"),
         (["--since", "1h"], "12"), (["--since", "2999-01-01"], ""), (["--until", "2 hours ago"], ""),
     ],
 )  # fmt: skip

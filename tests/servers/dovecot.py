@@ -138,6 +138,13 @@ class Dovecot(Server):
         """Start again after `stop`, with the mail that it had."""
         self.spawn([*self._view, "dovecot", "-F", "-c", self.folder / "dovecot.conf"], self.port, env=self._environment)
 
+    def with_doveconf(self) -> dict[str, str]:
+        """An environment in which `doveconf` shows this one's settings."""
+        command = shlex.join(map(str, [*self._view, "doveconf", "-c", self.folder / "dovecot.conf"]))
+        settings = shlex.join(map("=".join, self._environment.items()))
+        self.write("doveconf", f'#!/bin/sh\nexec env {settings} {command} "$@"\n', 0o755)
+        return os.environ | {"PATH": f"{self.folder}:{os.environ['PATH']}"}
+
     def login(self, user: str = USER) -> imaplib.IMAP4:
         context = ssl.create_default_context(cafile=self.certificate)
         imap = imaplib.IMAP4_SSL("127.0.0.1", self.port, ssl_context=context, timeout=180)

@@ -1,6 +1,7 @@
 """What the history holds, and what can be asked of it."""
 
 import datetime
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
@@ -8,6 +9,8 @@ from msgspec import Struct
 
 from knn_milter.mail.envelope import Envelope
 from knn_milter.verdict import Verdict
+
+MESSAGE_ID = re.compile(r"[0-9a-fA-F]{32}")
 
 
 class Entry(Struct, array_like=True, gc=False):

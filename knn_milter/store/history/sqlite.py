@@ -26,7 +26,7 @@ from knn_milter.errors import UserError
 from knn_milter.mail.domains import ascii_host
 from knn_milter.store.history.entries import DayCounts, Entry, Found, Kept, Query
 from knn_milter.store.history.files import DAY, Files, today
-from knn_milter.store.history.terms import terms_of, wanted_by
+from knn_milter.store.history.terms import Wanted, has_all, is_exact, terms_of, wanted_by
 from knn_milter.store.sqlite_wiping import wipe
 
 log = logging.getLogger(__name__)
@@ -48,11 +48,13 @@ _LAST_NUMBER = 2**63 - 1
 _MOST_LATE = 600  # seconds by which a number may be ahead of its entry's time
 _WAIT_SECONDS, _ERASER_WAIT_SECONDS = 30, 120
 _QUIET_SECONDS = 600
-_ROWS_AT_ONCE = 64
+_ROWS_AT_ONCE, _FEW_ROWS = 64, 100
 _MOST_LOG_BYTES = 8 << 20
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _FAULTS = (sqlite3.Error, OSError, msgspec.DecodeError, lz4.block.LZ4BlockError, UnicodeDecodeError, TypeError)
 _DISK_FULL = "the disk is nearly full, and the rest is left for mail"
+
+Rows = Callable[[str, Sequence[object]], Iterator[sqlite3.Row]]  # for a query and its values
 
 _compress = functools.partial(lz4.block.compress, mode="fast", acceleration=6)
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Entry).decode
@@ -97,14 +99,14 @@ class SqliteHistory:
         until = float("inf") if query.until is None else query.until
         low, high = (int(min(max(each * _MICROSECONDS, 0), _LAST_NUMBER)) for each in (since, until + _MOST_LATE))
         last_name, last_number = _split(query.after)
-        match = " AND ".join(f"({' OR '.join(map(_quoted, terms))})" for terms in wanted_by(query))
+        wanted = wanted_by(query)
         for name in self._files.names() if self._days else []:
             if last_name and name > last_name:
                 continue
             with self._reading(name) as rows:
                 top = min(high, last_number - 1) if name == last_name else high
-                for number, stored in rows(*_selection(match, low, top)):
-                    if since <= (entry := _decode(stored)).time < until:
+                for number, entry in _matching(rows, wanted, low, top):
+                    if since <= entry.time < until:
                         yield Found(f"{name}.{number}", entry)
 
     def get(self, key: str) -> Kept | None:
@@ -172,7 +174,7 @@ class SqliteHistory:
         return self._writer
 
     @contextlib.contextmanager
-    def _reading(self, name: str) -> Iterator[Callable[[str, Sequence[object]], Iterator[sqlite3.Row]]]:
+    def _reading(self, name: str) -> Iterator[Rows]:
         """Gives a way to ask for rows. A file that fails has no more of them."""
         path = self._files.path(name)
         with contextlib.ExitStack() as stack:
@@ -228,7 +230,18 @@ def _quoted(term: str) -> str:
     return f'"{term[:-1]}"*' if term.endswith("*") else f'"{term}"'
 
 
-def _selection(match: str, low: int, high: int) -> tuple[str, list[object]]:
+def _matching(rows: Rows, wanted: Wanted, low: int, high: int) -> Iterator[tuple[int, Entry]]:
+    """The index reads every row of a term's start before it answers, so it is spared that where few rows are left."""
+    exact = list(filter(is_exact, wanted))
+    if exact and exact != wanted:
+        few = list(itertools.islice(rows(*_selection(exact, low, high)), _FEW_ROWS))
+        if len(few) < _FEW_ROWS:
+            return ((number, entry) for number, stored in few if has_all(entry := _decode(stored), wanted))
+    return ((number, _decode(stored)) for number, stored in rows(*_selection(wanted, low, high)))
+
+
+def _selection(wanted: Wanted, low: int, high: int) -> tuple[str, list[object]]:
+    match = " AND ".join(f"({' OR '.join(map(_quoted, terms))})" for terms in wanted)
     if not match:
         return "SELECT number, entry FROM entries WHERE number BETWEEN ? AND ? ORDER BY number DESC", [low, high]
     return (

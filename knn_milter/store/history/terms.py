@@ -10,14 +10,14 @@ import re
 from knn_milter.config.entries import words
 from knn_milter.mail.addresses import user_name
 from knn_milter.mail.domains import ascii_host
-from knn_milter.store.history.entries import Entry, Query
+from knn_milter.store.history.entries import MESSAGE_ID, Entry, Query
 
 _SENDER, _RECIPIENT, _ID, _VERDICT, _ACTION = "§f", "§t", "§i", "§v", "§a"
 _ID_DIGITS = 16
 _MOST_LABELS = 6
 _SHORTEST_PREFIX = 3
 _MOST_WORDS = 12
-MESSAGE_ID = re.compile(r"[0-9a-fA-F]{32}")
+_BETWEEN = re.compile(r"[\x00-/:-@\[-`{-\x7f]+")  # ASCII, but for letters and digits
 
 Wanted = list[list[str]]  # of each list, one term must be there. One that ends in * is the start of a term.
 
@@ -74,6 +74,16 @@ def wanted_by(query: Query) -> Wanted:
     return wanted[:_MOST_WORDS] + keys
 
 
+def is_exact(terms: list[str]) -> bool:
+    return not any(term.endswith("*") for term in terms)
+
+
+def has_all(entry: Entry, wanted: Wanted) -> bool:
+    """As the index would answer."""
+    own = f" {_BETWEEN.sub(' ', terms_of(entry)).encode().lower().decode()} "
+    return all(any(f" {term.lower()} ".replace("* ", "") in own for term in terms) for terms in wanted)
+
+
 def _named(text: str, roles: list[str]) -> Wanted:
     """Also as people paste it: `Name <address>`, `mailto:address` or `@domain`."""
     name = user_name(text.rpartition("<")[2].strip(" \t>\"',;:").removeprefix("mailto:"))
@@ -81,7 +91,8 @@ def _named(text: str, roles: list[str]) -> Wanted:
     if not name:
         return []
     if local in ("", "*") and "." not in domain:  # the start of an address or of a domain
-        return [[f"{role}{_hex(domain)}*" for role in roles]]
+        start = domain if len(domain) >= _SHORTEST_PREFIX else f"{domain}@"
+        return [[f"{role}{_hex(start)}*" for role in roles]]
     key = _hex(ascii_host(domain)) if local in ("", "*") else f"{_hex(local)}40{_hex(ascii_host(domain))}"
     return [[role + key for role in roles]]
 

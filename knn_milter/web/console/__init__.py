@@ -1,6 +1,7 @@
 """The console: pages rendered on the server, with no script."""
 
 import logging
+import signal
 import socket
 from collections.abc import Callable
 
@@ -27,9 +28,10 @@ def create_app(console: Console) -> flask.Flask:
 
 
 def serve(config: Config, listener: socket.socket, reload: Callable[[], None]) -> None:
-    """Until SystemExit is raised. `reload` has the workers read the lists again."""
+    """Until the process is killed. `reload` has the workers read the lists again."""
     logging.getLogger("waitress").setLevel(logging.ERROR)
     console = Console(config, reload)
+    signal.signal(signal.SIGHUP, lambda *_: console.note_reload())
     console.warm_up()
     waitress.serve(
         create_app(console), sockets=[listener], ident="knn-milter", threads=8, asyncore_use_poll=True,

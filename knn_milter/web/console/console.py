@@ -3,17 +3,20 @@
 import dataclasses
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
 import flask
 
 from knn_milter.config import Config
-from knn_milter.extract.rules import load_rules
+from knn_milter.extract.rules import Rule, load_rules
 from knn_milter.failure import guarded
+from knn_milter.policy import Policy
 from knn_milter.service.audit import Audited
+from knn_milter.service.live import LiveModel
 from knn_milter.service.reported import Reported
+from knn_milter.service.scan import Scanner
 from knn_milter.service.suspects import set_aside
 from knn_milter.store import Head, Store
 from knn_milter.web import apart, jobs
@@ -32,11 +35,13 @@ class Console:
     def __init__(self, config: Config, reload: Callable[[], None]) -> None:
         # A GPU is the workers'.
         self.config = dataclasses.replace(config, engine=dataclasses.replace(config.engine, backend="cpu"))
-        self.reload, self.rules, self.logins = reload, load_rules(config.rules), Logins(config.state_dir)
+        self.reload, self.logins = reload, Logins(config.state_dir)
         self.lock = threading.RLock()  # for reading mail, for the list files, and for the fields below
         self.reported = Reported()
         self.audit: Audit | None = None
         self._store: Store | None = None
+        self._rules: Sequence[Rule] | None = None
+        self._live: LiveModel | None = None
         self._suspects: tuple[Head | None, set[str]] = None, set()
 
     @property
@@ -44,6 +49,20 @@ class Console:
         with self.lock:
             self._store = self._store or Store(self.config.state_dir, readonly=True)
             return self._store
+
+    def note_reload(self) -> None:
+        """The rules' files may have changed."""
+        self._rules = self._live = None
+
+    def rules(self) -> Sequence[Rule]:
+        rules = self._rules = self._rules or load_rules(self.config.rules)
+        return rules
+
+    def scanner(self) -> Scanner:
+        """With the model and the lists as they are now. Hold `lock` while it is used."""
+        live = self._live = self._live or LiveModel(self.config, self.store)
+        live.refresh()
+        return Scanner(self.config, Policy(self.config), live.model(), live.extractor)
 
     def suspects(self) -> set[str]:
         """The users who are set aside."""
@@ -60,6 +79,7 @@ class Console:
     def warm_up(self) -> None:
         for name in TEMPLATES.list_templates():
             TEMPLATES.get_template(name)
+        guarded(self.rules)
         guarded(lambda: self.reported.newest(self.store, None, 0))
 
 

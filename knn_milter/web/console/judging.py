@@ -29,7 +29,7 @@ def check() -> tuple[str, int]:
     login().pasted = message.id, pack(message)
     with console.lock:
         envelope = Envelope(recipients=(recipient,) if recipient else ())
-        verdict, grounds = explain(console.config, console.store, message, envelope)
+        verdict, grounds = explain(console.config, console.store, message, envelope, console.scanner())
     return render("checked", id=message.id, verdict=verdict, grounds=grounds, shown=shown(message)), 200
 
 

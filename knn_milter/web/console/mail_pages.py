@@ -14,7 +14,7 @@ from knn_milter.service.claims import shown_claims
 from knn_milter.service.lookup import message_of, subject_of
 from knn_milter.service.recall import recall
 from knn_milter.store.history import Entry, Kept, Query, open_history
-from knn_milter.store.history.terms import MESSAGE_ID
+from knn_milter.store.history.entries import MESSAGE_ID
 from knn_milter.text import parse_moment
 from knn_milter.web.console.console import current, render
 
@@ -71,7 +71,7 @@ def kept_under(key: str) -> Kept:
 def message(key: str) -> str:
     console, kept = current(), kept_under(key)
     with console.lock:
-        grounds = recall(console.store, kept, console.rules, console.suspects())
+        grounds = recall(console.store, kept, console.rules(), console.suspects())
     copy, entry = message_of(console.store, kept), kept.entry
     sender = entry.author_address or entry.envelope.sender
     return render(

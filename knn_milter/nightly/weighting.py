@@ -23,7 +23,8 @@ from knn_milter.nightly.vetting import Vetted
 from knn_milter.parallel import cores
 
 MISSED = 0.5  # reported spam with a lower held-out margin was missed
-_MISSED_SPAM_TRUST = trust_for(0.35)
+_MISSED_SPAM_TRUST, _HAM_LIKE_SPAM_TRUST = trust_for(0.4), trust_for(0.15)
+_HAM_LIKE = -0.4
 _NOISY = 0.004  # a share of mistaken labels
 _FIRST_PASSES, _FINAL_PASSES, _FORWARD_PASSES = 2, 5, 3
 _RUNS = 20 * FOLDS
@@ -44,8 +45,7 @@ def fit_weights(
     classifier, random = CLASSIFIERS[config.model.classifier], np.random.default_rng(config.nightly.seed)
     spam = np.array([each.example.spam for each in vetted])
     reported = np.array([each.example.is_reported for each in vetted])
-    weights = np.array([each.weight for each in vetted], np.float32)
-    trust = weights.copy()
+    trust = np.array([each.weight for each in vetted], np.float32)
     orders = np.stack([random.permutation(len(spam)) for _ in range(_FIRST_PASSES + _FINAL_PASSES)])
 
     # Reports of one campaign would vouch for one another, so the first fit goes without them if it can.
@@ -61,7 +61,8 @@ def fit_weights(
     believed = _believed(margins, spam) | reported | classifier.keeps_every_example
     # Near copies follow a report anyway, so the weights need not bend to reported spam that looks like ham.
     was_missed = reported & spam & (margins < np.where(is_spared, MISSED, 0))
-    trust[was_missed] *= np.minimum(_MISSED_SPAM_TRUST / weights[was_missed], 1)
+    most_trust = np.where(margins < _HAM_LIKE, _HAM_LIKE_SPAM_TRUST, _MISSED_SPAM_TRUST)
+    trust[was_missed] = np.minimum(trust, most_trust)[was_missed]
 
     folds = _folds(spam)
     final = train(

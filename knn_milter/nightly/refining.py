@@ -12,7 +12,7 @@ import numpy as np
 from knn_milter.extract.rules import Rule
 from knn_milter.extract.rules.rule import resting_on_signals
 from knn_milter.model.generation import Generation
-from knn_milter.model.points import LEAST_SHARE, refined_points
+from knn_milter.model.points import ALMOST_ENOUGH, LEAST_SHARE, points_of
 from knn_milter.model.scale import at_least, to_score, with_points
 from knn_milter.native.arrays import Flags, Floats, Integers, Reals
 from knn_milter.verdict import REQUIRED
@@ -20,8 +20,8 @@ from knn_milter.verdict import REQUIRED
 _SOFTNESS = 1.0  # points, for each step of the odds
 _FALSE_POSITIVE_COST = 10.0  # in missed spam
 _SPREAD = 0.4  # of what is believed of a rule's points before any example
-_MOST_SHARE = 1.25
-_ALMOST_ENOUGH = REQUIRED - 0.5
+_MOST_SHARE, _REFUTED_SHARE = 1.25, 0.05
+_TELLING = 2  # times as often on spam as on ham
 _HALF_KNOWN = 100  # spam examples, at which the words have taken over half of what they can from a rule
 _ORDINARY_HITS, _ORDINARY_SHARE = 3, 0.002  # of the ham: a rule that fires on this much decides nothing by itself
 _FIRST_ROUNDS, _ROUNDS = 40, 12
@@ -53,8 +53,11 @@ def rule_shares(rules: Sequence[Rule], sample: Sample, threshold: float) -> dict
             shares[rule.name] = 1.0
             fit.leave_out(rows)
         else:
-            expected = min(rule.start * (1.0 if rule.name in on_signals else of_content), _ALMOST_ENOUGH)
-            low, high = sorted((0.0, min(rule.start * _MOST_SHARE, _ALMOST_ENOUGH)))
+            most = rule.start * _MOST_SHARE
+            if rule.start > 0 and rule.name not in on_signals and _is_misleading(rows, sample):
+                most = min(most, rule.start * _REFUTED_SHARE)
+            low, high = sorted((0.0, min(most, ALMOST_ENOUGH)))
+            expected = min(rule.start * (1.0 if rule.name in on_signals else of_content), high)
             terms[rule] = fit.add(_Term(rows, expected, _SPREAD, low, high))
     # Only reported mail has signals, and that is mostly the filter's mistakes. This term takes the blame for that.
     has_signals = sample.hits[:, [rule.name in on_signals for rule in rules]].any(1)
@@ -67,6 +70,12 @@ def rule_shares(rules: Sequence[Rule], sample: Sample, threshold: float) -> dict
 def _is_ordinary(rows: Integers, sample: Sample) -> bool:
     ham = ~sample.spam & sample.is_typical
     return bool(ham[rows].sum() >= max(_ORDINARY_HITS, _ORDINARY_SHARE * ham.sum()))
+
+
+def _is_misleading(rows: Integers, sample: Sample) -> bool:
+    """Ham that the words save does not move the regression, so this is asked apart."""
+    on_spam, on_ham = (members[rows].sum() / members.sum() for members in (sample.spam, ~sample.spam))
+    return _is_ordinary(rows, sample) and bool(on_spam < _TELLING * on_ham)
 
 
 class _Term:
@@ -106,11 +115,10 @@ class _Regression:
 
 def margins_with_points(generation: Generation, rules: Sequence[Rule], margins: Floats, hits: Flags) -> Floats:
     """As the decision has them, but for the administrator's scores."""
-    running = [rule.score is None and rule.name not in generation.retired for rule in rules]
-    points = np.array([refined_points(rule, generation) for rule in rules], np.float32) * running
-    scored, threshold, margins = np.flatnonzero(points), generation.threshold, margins.copy()
+    scored = np.array([bool(rule.start) and rule.name not in generation.retired for rule in rules], np.bool_)
+    threshold, margins = generation.threshold, margins.copy()
     for row in np.flatnonzero(hits[:, scored].any(1)):
-        fired = points[hits[row]]
-        margin = with_points(float(margins[row]), float(fired.sum()), threshold)
-        margins[row] = at_least(margin, threshold) if fired.max() >= REQUIRED else margin
+        points = points_of(tuple(rules[at] for at in np.flatnonzero(hits[row] & scored).tolist()), generation)
+        margin = with_points(float(margins[row]), sum(points.refined.values()), threshold)
+        margins[row] = at_least(margin, threshold) if points.is_decisive else margin
     return margins

@@ -22,7 +22,7 @@ _STEPS = {
     "rules-alone": "There are too few examples for the words to outweigh the rules.",
     "stretch": "One stretch of its text is spam, and the rest is padding.",
     "unfamiliar": "The examples hold too little of its text to be sure.",
-    "decisive-rule": "A rule of 5 points or more makes spam, whatever the words say.",
+    "decisive-rule": "Its rules are enough for spam, whatever the words say.",
     "near-copy": "It follows a report.",
     "gtube": "It holds the test string.",
 }

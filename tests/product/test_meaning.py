@@ -1,6 +1,8 @@
 """The neighbours by meaning, with the real encoder."""
 
 import shutil
+import subprocess
+import sys
 
 import huggingface_hub
 import pytest
@@ -165,6 +167,16 @@ def test_the_service_follows_a_report_by_meaning_and_outlives_a_damaged_encoder(
     with Serve(settings) as milter, Postfix(milter.socket) as postfix:
         assert b"X-Spam-Flag: YES" in postfix.deliver(samples(True, 1, seed=1)[0])
         assert "fetch-model" in milter.log()
+
+
+def test_the_runtime_keeps_no_telemetry(tmp_path):
+    program = """if True:
+        import pathlib, sys
+        from knn_milter.extract.encoder import Encoder, EncoderFiles
+        Encoder(EncoderFiles(pathlib.Path(sys.argv[1]), ""))
+    """
+    subprocess.run([sys.executable, "-c", program, ENCODER], env={"HOME": str(tmp_path)}, check=True)
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
 
 
 def test_fetching_checks_what_it_gets(site, tmp_path, monkeypatch):

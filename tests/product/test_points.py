@@ -70,6 +70,16 @@ def test_a_site_that_mails_programs_teaches_that_rule_to_decide_nothing(trained)
     assert not any(trained.flagged([with_program(raw) for raw in samples(False, 10, seed=3)]))
 
 
+def test_several_rules_that_a_new_site_would_flag_decide_until_its_ham_refutes_them(trained):
+    with_rules(trained, ONE=on_mark(start=3), OTHER=on_mark(start=3))
+    ham = marked(samples(False, 10, seed=3))
+    trained.run("maintain")
+    assert all(trained.flagged(ham))
+    trained.learn([], marked(samples(False, 210, seed=4)))
+    trained.run("maintain")
+    assert not any(trained.flagged(ham))
+
+
 def test_one_user_cannot_teach_it_that(trained):
     trained.learn([], [with_program(raw) for raw in samples(False, 10, seed=4)], "--user", "sales@example.com")
     trained.run("maintain")
@@ -113,10 +123,11 @@ def refined(rule, *groups):
 def test_examples_move_a_rules_points_but_never_its_sign():
     rule = Rule("R", start=3)
     alone = refined(rule)
-    assert 1.5 <= alone < 3
+    assert 0.6 <= alone < 1.5
     assert refined(rule, (30, True, 0.1, ("R",))) > alone + 1
     assert 0 <= refined(rule, (30, False, 0.4, ("R",))) < 0.3
-    assert refined(rule, (30, False, -1.0, ("R",))) == pytest.approx(alone, abs=0.1)  # it did them no harm
+    assert refined(rule, (30, False, -1.0, ("R",))) < 0.3
+    assert refined(rule, (30, False, -1.0, ("R",)), (300, True, 1.0, ("R",))) == pytest.approx(alone, abs=0.2)
     assert refined(rule, (30, False, 0.4, ("R",), 1 / 300)) > alone - 0.3
 
 

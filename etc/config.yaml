@@ -231,6 +231,8 @@ imap:
   user: ""
   # A file whose first line is the password.
   password_file: null
+  # For OAuth 2, in place of password_file: a shell command that prints the token.
+  token_command: ""
   # The account's address, as for `learn --user`. Empty: the login name.
   address: ""
   # The folder of ham and new mail.

@@ -10,17 +10,18 @@ from imapclient.exceptions import IMAPClientError, LoginError
 
 from knn_milter.config.imap import Imap
 from knn_milter.errors import UserError
+from knn_milter.imap import oauth
 
 _TIMEOUT = 120
 
 
 def connect(settings: Imap) -> IMAPClient:
-    for key in ("host", "user", "password_file"):
+    for key in ("host", "user", "token_command" if settings.token_command else "password_file"):
         if not getattr(settings, key):
-            raise UserError(
-                f"imap.{key} is not set: the imap command needs imap.host, imap.user and imap.password_file"
-            )
-    password, context = _password(settings), _context(settings)
+            needed = "imap.host, imap.user, and imap.password_file or imap.token_command"
+            raise UserError(f"imap.{key} is not set: the imap command needs {needed}")
+    secret = oauth.access_token(settings.token_command) if settings.token_command else _password(settings)
+    context = _context(settings)
     with explained(settings), contextlib.ExitStack() as on_failure:
         is_tls = settings.security == "tls"
         client = IMAPClient(settings.host, _port(settings), ssl=is_tls, ssl_context=context, timeout=_TIMEOUT)
@@ -28,10 +29,12 @@ def connect(settings: Imap) -> IMAPClient:
         client.normalise_times = False
         if not is_tls:
             client.starttls(context)
-        if client.has_capability("AUTH=PLAIN") or not (settings.user + password).isascii():
-            client.plain_login(settings.user, password)
+        if settings.token_command:
+            oauth.log_in(client, settings, secret)
+        elif client.has_capability("AUTH=PLAIN") or not (settings.user + secret).isascii():
+            client.plain_login(settings.user, secret)
         else:
-            client.login(settings.user, password)
+            client.login(settings.user, secret)
         on_failure.pop_all()
     return client
 
@@ -53,7 +56,8 @@ def explained(settings: Imap) -> Iterator[None]:
     except OSError as error:
         raise UserError(f"{server}: {error}; check imap.host, imap.port and imap.security") from None
     except LoginError as error:
-        raise UserError(f"cannot log in as {settings.user}: {reason(error)}; check imap.password_file") from None
+        cure = "check imap.password_file, or set imap.token_command if the server takes only OAuth 2"
+        raise UserError(f"cannot log in as {settings.user}: {reason(error)}; {cure}") from None
     except IMAPClientError as error:
         raise UserError(f"{server}: {reason(error)}") from None
 

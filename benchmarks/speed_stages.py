@@ -14,10 +14,10 @@ from benchmarks.speed_measure import Row
 from knn_milter.config import Config
 from knn_milter.extract.features import Extractor
 from knn_milter.extract.rules import RuleSet
+from knn_milter.front.headers import for_verdict
 from knn_milter.mail.envelope import Envelope
 from knn_milter.mail.message import read_message
 from knn_milter.mail.mime import read_content
-from knn_milter.milter.headers import for_verdict
 from knn_milter.service.scan import Scanner
 from knn_milter.store import Store
 

@@ -70,6 +70,27 @@ recipients: {}
 # The folder that holds the examples and the models.
 state_dir: "/var/lib/knn-milter"
 
+# SpamAssassin's protocol, for spamc and Exim. The milter's workers serve it.
+spamd:
+  # As milter.socket, such as unix:/run/knn-milter/spamd.sock. Empty: off.
+  socket: ""
+  # Permissions of a unix socket, in octal.
+  socket_mode: "0660"
+  # The group of a unix socket, such as Debian-exim.
+  socket_group: ""
+  # It is added to a client's user name that has no domain.
+  domain: ""
+  # Who may teach by TELL, in any user's name: local accounts on a unix socket, or networks on an inet one.
+  tell_from: []
+  # Take the envelope from the top of the message, and check the sender in DNS. Only for arriving mail.
+  trust_received: false
+  # Of a larger message, only so much is judged, and it gets no headers.
+  max_megabytes: 256
+  # Connections that one worker serves at once. Further ones wait.
+  max_connections: 200
+  # A client may be silent this long, and take ten times that in all.
+  idle_seconds: 30.0
+
 # What is looked up about a sender.
 dns:
   # Check SPF, DKIM, DMARC, reverse DNS and the block lists. false: ask DNS nothing.

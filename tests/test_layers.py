@@ -7,9 +7,9 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "knn_milter"
 LAYERS = (
-    "__main__", "cli", "daemon", "milter", "web", "imap", "dovecot", "service", "nightly", "policy", "store", "model",
-    "mta", "signals", "extract", "mail", "knn", "native", "cache", "files", "parallel", "progress", "config", "verdict",
-    "text", "log", "failure", "processor", "errors", "__init__",
+    "__main__", "cli", "daemon", "milter", "spamd", "web", "imap", "dovecot", "front", "service", "nightly", "policy",
+    "store", "model", "mta", "signals", "extract", "mail", "knn", "native", "cache", "files", "parallel", "progress",
+    "config", "verdict", "text", "log", "failure", "processor", "errors", "__init__",
 )  # fmt: skip
 HOMES = {
     "uvloop": "daemon/worker.py",

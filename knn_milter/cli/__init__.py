@@ -21,10 +21,11 @@ from knn_milter.errors import UserError
 from knn_milter.processor import check_processor
 
 COMMANDS = {
-    "serve": "run the milter in the foreground",
+    "serve": "run the milter, with spamd if it is set up, in the foreground",
     "learn": "store messages as examples of spam or of ham",
     "forget": "remove examples, or one user's reports",
     "check": "print the milter's verdicts; exit 1 if any is spam",
+    "filter": "copy one message from standard input to standard output, with the verdict headers",
     "explain": "show one verdict with its evidence",
     "history": "list past verdicts",
     "release": "learn a held message as ham, and send it on unflagged",
@@ -45,6 +46,11 @@ COMMANDS = {
 }
 
 
+def _command_in(argv: Sequence[str]) -> str | None:
+    words = (word for before, word in zip(["", *argv], argv, strict=False) if before not in ("-c", "--config"))
+    return next((word for word in words if word in COMMANDS), None)
+
+
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="knn-milter", description="A nearest-neighbour spam filter.")
     parser.add_argument("--version", action="version", version=f"knn-milter {__version__}")
@@ -55,8 +61,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
             "-c", "--config", type=Path, default=None if each is parser else argparse.SUPPRESS,
             help="the settings (default: /etc/knn-milter/config.yaml if it exists)",
         )  # fmt: skip
-    words = (word for before, word in zip(["", *argv], argv, strict=False) if before not in ("-c", "--config"))
-    if name := next((word for word in words if word in COMMANDS), None):
+    if name := _command_in(argv):
         module = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
         module.add_arguments(parsers[name])
         parsers[name].set_defaults(run=module.run)
@@ -70,9 +75,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     sys.stdout = sys.stdout or io.TextIOWrapper(io.BytesIO())  # it is None if the caller closed it
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     progress.shown = True
+    words = sys.argv[1:] if argv is None else argv
+    if _command_in(words) == "filter" and {"-h", "--help"}.isdisjoint(words):
+        from knn_milter.cli.unharmed import pass_on
+
+        return pass_on(lambda: _run(words))
+    return _run(words)
+
+
+def _run(argv: Sequence[str]) -> int:
     try:
         check_processor()
-        args = _parse(sys.argv[1:] if argv is None else argv)
+        args = _parse(argv)
         from knn_milter import config
 
         status: int = args.run(args, config.load(args.config))

@@ -1,4 +1,4 @@
-"""What `check` and `explain` share."""
+"""What `check`, `explain` and `filter` share."""
 
 import argparse
 import ipaddress
@@ -38,14 +38,16 @@ class Arrival:
     def read(self, item: sources.Item) -> Iterator[Mail]:
         return sources.read(item, self._config.subject_tags, keep_raw=self._asks_dns)
 
-    def set_signals(self, batch: Sequence[Mail]) -> None:
+    def set_signals(self, batch: Sequence[Mail]) -> list[str]:
+        """Returns the value of each message's Authentication-Results, which is empty without DNS."""
         if self._asks_dns:
             from knn_milter.service.arrival import look_up  # its libraries are slow to import
 
-            look_up(self._config, batch, self.envelope, self._knows_sender, self._warn)
-        elif self.envelope.client_ip or self._knows_sender:
+            return look_up(self._config, batch, self.envelope, self._knows_sender, self._warn)
+        if self.envelope.client_ip or self._knows_sender:
             for mail in batch:
                 mail.message.signals = Signals(envelope=self.envelope)
+        return [""] * len(batch)
 
     def _warn(self, trouble: Trouble) -> None:
         if trouble.text not in self._said:

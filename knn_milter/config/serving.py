@@ -14,7 +14,7 @@ from knn_milter.verdict import REQUIRED
 _NOT_TAGS = ("true", "false", "yes", "no", "on", "off", "none")
 
 
-def _check(key: str, parse: Callable[[str], Any], texts: Iterable[str]) -> None:
+def check_entries(key: str, parse: Callable[[str], Any], texts: Iterable[str]) -> None:
     try:
         for text in texts:
             parse(text)
@@ -38,10 +38,10 @@ class Milter:
     metrics: str = setting("", "`host:port` for Prometheus metrics, such as 127.0.0.1:9830. Empty: off.")
 
     def __post_init__(self) -> None:
-        _check("socket", entries.parse_socket, [self.socket])
-        _check("skip_networks", entries.parse_network, self.skip_networks)
-        _check("metrics", entries.parse_inet, filter(None, [self.metrics]))
-        _check("socket_mode", entries.parse_mode, [self.socket_mode])
+        check_entries("socket", entries.parse_socket, [self.socket])
+        check_entries("skip_networks", entries.parse_network, self.skip_networks)
+        check_entries("metrics", entries.parse_inet, filter(None, [self.metrics]))
+        check_entries("socket_mode", entries.parse_mode, [self.socket_mode])
 
 
 @dataclass(frozen=True)
@@ -71,8 +71,8 @@ class Lists:
     phrase_files: tuple[Path, ...] = setting((), "Files of keywords and phrases, one a line.")
 
     def __post_init__(self) -> None:
-        _check("senders", self.parse_sender, self.senders)
-        _check("phrases", entries.parse_phrase, self.phrases)
+        check_entries("senders", self.parse_sender, self.senders)
+        check_entries("phrases", entries.parse_phrase, self.phrases)
 
     def parse_sender(self, text: str) -> entries.Sender:
         return entries.parse_sender(text, allowing=False)
@@ -118,7 +118,7 @@ class Serving:
     )
 
     def __post_init__(self) -> None:
-        _check("recipients", entries.parse_name, self.recipients)
+        check_entries("recipients", entries.parse_name, self.recipients)
         if len(set(map(entries.parse_name, self.recipients))) < len(self.recipients):
             raise Invalid("recipients", "names one address or domain twice, in different spellings")
 

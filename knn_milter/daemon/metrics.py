@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from knn_milter.failure import Failure
-from knn_milter.policy import Ruling
+from knn_milter.policy import Action, Ruling
 from knn_milter.store import traffic
 
 LATENCY_BOUNDS = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 5.0)
@@ -59,7 +59,7 @@ class Counts:
         self.hourly[traffic.Bucket(hour, verdict.verdict, traffic.score_bucket(verdict.score))] += 1
         if outcome.action:
             self.actions[outcome.action.name.lower()] += 1
-        if outcome.subject_tag:
+        if outcome.subject_tag and outcome.action is not Action.REJECT:
             self.actions["tag"] += 1
 
 

@@ -21,7 +21,7 @@ from knn_milter.model.generation import Generation
 from knn_milter.model.learner import Learner
 from knn_milter.model.model import Model
 from knn_milter.model.reporters import MOST_STRIKES
-from knn_milter.policy import Policy, Ruling
+from knn_milter.policy import Action, Policy, Ruling
 from knn_milter.service.live import LiveModel
 from knn_milter.service.remembering import Rememberer
 from knn_milter.service.scan import Scanner
@@ -101,11 +101,14 @@ class LoadedModel:
         self._settings, self._rememberer = config.milter, Rememberer(config)
         heap.release()
 
-    def scan(self, message: Message, envelope: Envelope, queue_id: str) -> Ruling:
+    def scan(self, message: Message, envelope: Envelope, queue_id: str, can_act: bool = True) -> Ruling:
+        """Without `can_act`, the front end can neither hold nor refuse mail."""
         scan = self._scanner.scan(message, envelope)
         # A recipient beyond the limit may be the most lenient one.
         if self._settings.shadow or len(envelope.recipients) > self._settings.max_recipients:
             scan = scan._replace(ruling=Ruling(scan.ruling.verdict))
+        elif not can_act:
+            scan = scan._replace(ruling=scan.ruling._replace(action=Action.ACCEPT))
         self._rememberer.scanned(message)
         self._rememberer.judged(queue_id, message, envelope, scan)
         return scan.ruling

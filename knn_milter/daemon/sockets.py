@@ -8,26 +8,39 @@ import socket
 import stat
 from collections.abc import Iterator, Mapping
 
+from knn_milter.config import Config
 from knn_milter.config.entries import parse_inet, parse_socket
-from knn_milter.config.serving import Milter
 from knn_milter.daemon.session_queue import SessionQueue
 from knn_milter.errors import UserError
 
 # A release inherits them from an earlier one by these names. The unit file has them too.
 _MILTER, _SESSIONS_IN, _SESSIONS_OUT = "milter", "sessions-in", "sessions-out"
+SPAMD = "spamd"
 
 
 class Sockets:
     """While these are open, a restart only makes the mail server wait."""
 
-    def __init__(self, settings: Milter, inherited: Mapping[str, socket.socket]) -> None:
-        self.milter = Listener("milter.socket", settings.socket, inherited.get(_MILTER))
+    def __init__(self, config: Config, inherited: Mapping[str, socket.socket]) -> None:
+        self.milter = Listener("milter.socket", config.milter.socket, inherited.get(_MILTER))
+        address = config.spamd.socket
+        self.spamd = Listener("spamd.socket", address, inherited.get(SPAMD)) if address else None
         self.sessions = SessionQueue.open(inherited.get(_SESSIONS_IN), inherited.get(_SESSIONS_OUT))
         for name in inherited.keys() - self.by_name().keys():
             inherited[name].close()
 
     def by_name(self) -> dict[str, socket.socket]:
-        return {_MILTER: self.milter.socket, _SESSIONS_IN: self.sessions.entrance, _SESSIONS_OUT: self.sessions.exit}
+        always = {_MILTER: self.milter.socket, _SESSIONS_IN: self.sessions.entrance, _SESSIONS_OUT: self.sessions.exit}
+        return always | {SPAMD: self.spamd.socket} if self.spamd else always
+
+    def set_access(self, config: Config) -> None:
+        self.milter.set_access(config.milter.socket_mode, config.milter.socket_group)
+        if self.spamd:
+            self.spamd.set_access(config.spamd.socket_mode, config.spamd.socket_group)
+
+    def close_listeners(self) -> None:
+        for listener in filter(None, [self.milter, self.spamd]):
+            listener.close()
 
 
 class Listener:

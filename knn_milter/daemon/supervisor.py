@@ -20,7 +20,7 @@ from knn_milter.daemon.loading import load_setup
 from knn_milter.daemon.pool import Pool
 from knn_milter.daemon.preparation import Preparation, own_command, prepare_reload, prepare_restart, run_apart
 from knn_milter.daemon.scanning import Setup
-from knn_milter.daemon.sockets import Sockets, listen_inet
+from knn_milter.daemon.sockets import SPAMD, Sockets, listen_inet
 from knn_milter.failure import Failure, guarded
 from knn_milter.knn.arrays import MakeIndex
 from knn_milter.knn.shared import shared_device
@@ -50,7 +50,7 @@ def serve(config_path: Path | None) -> int:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _MAX_FILES)), hard))
     with shared_device(config.engine.backend, config.engine.devices) as make_index:
-        sockets = Sockets(config.milter, inherited)
+        sockets = Sockets(config, inherited)
         order = _Supervisor(config_path, setup, sockets, make_index).run(signals)
     if order is Order.RESTART:
         signal.pthread_sigmask(signal.SIG_BLOCK, [_RELOAD, _RESTART])  # they wait for the next program's handlers
@@ -60,7 +60,7 @@ def serve(config_path: Path | None) -> int:
             command = own_command()
             systemd.pass_on(sockets.by_name())
             os.execv(command[0], command)
-        sockets.milter.close()
+        sockets.close_listeners()
     return 0
 
 
@@ -76,6 +76,7 @@ def _fixed(config: Config) -> dict[str, object]:
         "state_dir": config.state_dir,
         "engine": config.engine,
         "milter.socket": config.milter.socket,
+        "spamd.socket": config.spamd.socket,
         "milter.metrics": config.milter.metrics,
     }
 
@@ -103,7 +104,7 @@ class _Supervisor:
 
     def _open(self) -> None:
         settings = self._first_config.milter
-        self._sockets.milter.set_access(settings.socket_mode, settings.socket_group)
+        self._sockets.set_access(self._first_config)
         if settings.metrics:
             from knn_milter.daemon.metrics_page import MetricsPage  # its library is slow to import
 
@@ -131,6 +132,8 @@ class _Supervisor:
         if systemd.keeps_sockets():
             for name, kept in self._sockets.by_name().items():
                 systemd.keep(name, kept)
+            if not self._sockets.spamd:  # its clients would wait for nobody
+                systemd.drop(SPAMD)
         while self._news:
             log.info(self._news.pop(0))
         if not self._preparing:
@@ -184,7 +187,7 @@ class _Supervisor:
 
     def _load(self) -> Setup:
         setup = load_setup(load(self._config_path))
-        self._sockets.milter.set_access(setup.config.milter.socket_mode, setup.config.milter.socket_group)
+        self._sockets.set_access(setup.config)
         for name, value in _fixed(setup.config).items():
             if value != _fixed(self._first_config)[name]:
                 log.warning("a change of %s takes effect at the next restart", name)
@@ -198,7 +201,7 @@ class _Supervisor:
         if self._last_order is Order.STOP:
             systemd.notify("STOPPING=1")
             if not systemd.keeps_sockets():
-                self._sockets.milter.close()
+                self._sockets.close_listeners()
         self._pool.dismiss(self._last_order)
         while self._pool:
             self._listen(_TICK_SECONDS)

@@ -32,8 +32,12 @@ def keeps_sockets() -> bool:
 
 def keep(name: str, kept: socket.socket) -> None:
     """In place of any socket of that name."""
-    notify(f"FDSTOREREMOVE=1\nFDNAME={name}")
+    drop(name)
     notify(f"FDSTORE=1\nFDNAME={name}", kept)
+
+
+def drop(name: str) -> None:
+    notify(f"FDSTOREREMOVE=1\nFDNAME={name}")
 
 
 def inherited_sockets() -> dict[str, socket.socket]:

@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 import uvloop
 
 from knn_milter.daemon import systemd
+from knn_milter.daemon.acceptor import Acceptor
 from knn_milter.daemon.channel import LONGEST_CAUSE, Heartbeat, Order, hang_seconds, receive_order, send_heartbeat
 from knn_milter.daemon.follower import Follower
 from knn_milter.daemon.metrics import Counts
@@ -24,6 +25,7 @@ from knn_milter.daemon.scanning import LoadedModel, Setup
 from knn_milter.daemon.sockets import Sockets
 from knn_milter.daemon.time_limit import TimeLimit
 from knn_milter.failure import Failure, failure_from, guarded
+from knn_milter.front.judging import Judge
 from knn_milter.knn.arrays import MakeIndex
 from knn_milter.mail.content import Content
 from knn_milter.mail.envelope import Envelope
@@ -33,6 +35,7 @@ from knn_milter.milter.front_end import MilterFrontEnd
 from knn_milter.policy import Ruling
 from knn_milter.signals.health import Trouble
 from knn_milter.signals.inquiry import Inquirer
+from knn_milter.spamd.front_end import SAVED, SpamdFrontEnd
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +44,6 @@ STOP_SECONDS = 5  # that open connections get when the service stops or restarts
 _RETIRE_SECONDS = 60  # besides the deadline, for a message that is arriving when another worker takes over
 _HEARTBEAT_SECONDS = 0.2
 _LEAVING_TICK_SECONDS = 0.02
-_ACCEPT_RETRY_SECONDS = 1
-_BACKLOG = 1024
 
 
 def run(setup: Setup, with_store: bool, make_index: MakeIndex, sockets: Sockets, channel: socket.socket) -> int:
@@ -68,12 +69,17 @@ class _Worker:
         self, setup: Setup, model: LoadedModel, follower: Follower, sockets: Sockets, channel: socket.socket
     ) -> None:
         self._model, self._follower, self._channel = model, follower, channel
-        self._listener, self._sessions = sockets.milter.socket, sockets.sessions
+        self._sessions = sockets.sessions
         self._deadline = setup.config.milter.deadline
         self._time_limit = TimeLimit(self._deadline)
         self._troubles: set[Trouble] = set()
         self._inquirer = Inquirer(setup.config, self._troubles.add, self._read) if setup.config.dns.enabled else None
         self._milter = MilterFrontEnd(setup.config, self._scan, self._count, model.note_outgoing, self._inquirer)
+        advice = Judge(self._advise, self._count, self._deadline)
+        self._spamd = SpamdFrontEnd(setup.config, advice, self._inquirer, self._start_accepting)
+        self._acceptors = [Acceptor(sockets.milter.socket, self._milter.open)]
+        if sockets.spamd:
+            self._acceptors.append(Acceptor(sockets.spamd.socket, self._spamd.open, lambda: self._spamd.is_full))
         self._counts = Counts()
         self._next_heartbeat = self._next_watchdog = 0.0
         self._leave_by = math.inf
@@ -83,29 +89,36 @@ class _Worker:
     def _is_leaving(self) -> bool:
         return self._leave_by < math.inf
 
+    @property
+    def _connections(self) -> int:
+        return self._milter.connections + self._spamd.connections
+
     async def serve(self) -> None:
         loop = asyncio.get_running_loop()
         loop.set_exception_handler(_log_bug)
         loop.add_signal_handler(signal.SIGTERM, self._obey, Order.STOP)
         loop.add_reader(self._channel, self._hear_supervisor)
         loop.add_reader(self._sessions.exit, self._adopt)
-        self._listener.listen(_BACKLOG)
         self._start_accepting()
         while not self._is_leaving:
             self._beat_if_due()
             self._milter.close_idle()
+            self._spamd.close_idle()
             await asyncio.sleep(_HEARTBEAT_SECONDS)
-        while self._milter.connections and time.monotonic() < self._leave_by:
+        while self._connections and time.monotonic() < self._leave_by:
             self._beat_if_due()
             self._move_sessions()
             await asyncio.sleep(_LEAVING_TICK_SECONDS)
         self._beat()
-        if left := self._milter.connections:
+        if left := self._connections:
             log.warning("a worker leaves %d open connections to the mail server's default action", left)
 
     async def _scan(self, message: Message, envelope: Envelope, queue_id: str) -> Ruling:
-        """What every front end calls."""
         return self._in_time(self._model.scan, message, envelope, queue_id)
+
+    async def _advise(self, message: Message, envelope: Envelope, queue_id: str) -> Ruling:
+        """A scan for a client that decides by itself what becomes of the mail."""
+        return self._in_time(lambda: self._model.scan(message, envelope, queue_id, can_act=False))
 
     def _read(self, message: Message, authserv_ids: tuple[str, ...]) -> Content:
         return self._in_time(read_content, message, authserv_ids)
@@ -123,26 +136,16 @@ class _Worker:
         self._counts.count_message(outcome, seconds)
 
     def _start_accepting(self) -> None:
-        if not self._is_leaving:
-            asyncio.get_running_loop().add_reader(self._listener, self._accept)
-
-    def _accept(self) -> None:
-        """One at a time, so that the workers share a burst."""
-        try:
-            peer, _ = self._listener.accept()
-        except (BlockingIOError, ConnectionError):  # another worker was quicker, or the client has gone
-            return
-        except OSError as error:
-            log.error("cannot take a connection: %s", error.strerror)
-            loop = asyncio.get_running_loop()
-            loop.remove_reader(self._listener)
-            loop.call_later(_ACCEPT_RETRY_SECONDS, self._start_accepting)
-            return
-        self._milter.open(peer)
+        for acceptor in self._acceptors:
+            acceptor.start()
 
     def _adopt(self) -> None:
         if session := self._sessions.take():
-            self._milter.open(*session)
+            peer, saved = session
+            if saved == SAVED:
+                self._spamd.open(peer)
+            else:
+                self._milter.open(peer, saved)
 
     def _hear_supervisor(self) -> None:
         order = receive_order(self._channel)
@@ -152,10 +155,9 @@ class _Worker:
 
     def _obey(self, order: Order) -> None:
         if not self._is_leaving:
-            loop = asyncio.get_running_loop()
-            loop.remove_reader(self._sessions.exit)
-            loop.remove_reader(self._listener)
-            self._listener.close()
+            asyncio.get_running_loop().remove_reader(self._sessions.exit)
+            for acceptor in self._acceptors:
+                acceptor.close()
         seconds = _RETIRE_SECONDS + self._deadline if order is Order.RETIRE else STOP_SECONDS
         self._leave_by = min(self._leave_by, time.monotonic() + seconds)
         # To systemd a restart is a stop and a start, so under it there may always be a successor.
@@ -166,6 +168,7 @@ class _Worker:
     def _move_sessions(self) -> None:
         if self._hands_over:
             self._milter.move_sessions(self._sessions.put)
+            self._spamd.move_sessions(self._sessions.put)
 
     def _beat_if_due(self) -> None:
         if time.monotonic() >= self._next_heartbeat:
@@ -179,7 +182,7 @@ class _Worker:
             self._inquirer.resolver.counts.clear()
         heartbeat = Heartbeat(
             self._counts,
-            self._milter.connections,
+            self._connections,
             self._model.figures,
             has_lost_store=self._follower.has_lost_store,
             is_leaving=self._is_leaving,

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from knn_milter.config.serving import Milter
 from knn_milter.failure import Failure
-from knn_milter.milter import headers, protocol
+from knn_milter.front import headers
+from knn_milter.milter import protocol
 from knn_milter.milter.arriving import MAX_DELETIONS
 from knn_milter.milter.session import Received
 from knn_milter.policy import Action, Ruling
-from knn_milter.signals import results_header
 
 _REFUSAL = protocol.refuse("550 5.7.1 Message refused as spam")
 _EDITING = protocol.MAY_ADD_HEADERS | protocol.MAY_CHANGE_HEADERS
@@ -17,14 +17,8 @@ _EDITING = protocol.MAY_ADD_HEADERS | protocol.MAY_CHANGE_HEADERS
 def answer(received: Received, outcome: Ruling | Failure, settings: Milter, lacked: str, results: str) -> bytes:
     """`lacked` is as in `Message`. `results` is the value of our Authentication-Results, if there is one."""
     mail, shadow = received.mail, settings.shadow
-    if isinstance(outcome, Failure):
-        fresh, tag, action = headers.for_failure(outcome.reason, shadow), "", Action.ACCEPT
-    else:
-        fresh, tag, action = headers.for_verdict(outcome.verdict, shadow), outcome.subject_tag, outcome.action
-    is_spam = isinstance(outcome, Ruling) and outcome.verdict.verdict == "spam"
-    if settings.keep_spam_flag and mail.was_flagged and not is_spam:
-        fresh = headers.for_earlier_filter(outcome.verdict if isinstance(outcome, Ruling) else None)
-    fresh += headers.for_lacked(lacked, shadow)
+    tag, action = ("", Action.ACCEPT) if isinstance(outcome, Failure) else (outcome.subject_tag, outcome.action)
+    fresh = headers.for_outcome(outcome, settings, mail.was_flagged) + headers.for_lacked(lacked, shadow)
     if action is Action.REJECT:
         return _REFUSAL
     packets: list[bytes] = []
@@ -52,8 +46,8 @@ def _replace_verdicts(old: dict[bytes, int], fresh: headers.Headers, space: byte
 
 
 def _replace_results(forged: list[int], results: str, shadow: bool, space: bytes) -> Iterator[bytes]:
-    """Ours goes on top, as a trace header does. In shadow mode it has a name that no later filter acts on."""
-    name = b"X-Knn-" + results_header.NAME if shadow else results_header.NAME
+    """Ours goes on top, as a trace header does."""
+    name = headers.results_name(shadow)
     for instance in [] if shadow else reversed(forged):
         yield protocol.change_header(name, instance, b"")
     if results:

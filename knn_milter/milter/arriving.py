@@ -1,11 +1,9 @@
 """One message on its way in from the mail server."""
 
-import re
-
 from knn_milter.config import Config
 from knn_milter.failure import Failure, guarded
-from knn_milter.mail.message import Collector, Message, is_verdict_header
-from knn_milter.milter import headers
+from knn_milter.front import headers
+from knn_milter.mail.message import Collector, Message
 from knn_milter.milter.protocol import NUL
 from knn_milter.signals import results_header
 from knn_milter.signals.inquiry import Inquiry
@@ -14,8 +12,6 @@ MAX_DELETIONS = 500  # each costs Postfix a pass over the whole header
 _WAITING_BYTES = 64 << 10
 _LINE_COST = 50  # bytes that Python needs to hold a header, besides its text
 _RESULTS = results_header.NAME.lower()
-_SPAM_FLAGS = (b"x-spam-flag", b"x-spam-status", b"x-spam")
-_YES = re.compile(rb"\s*(?:yes|true)\b", re.IGNORECASE)
 
 
 class Arriving:
@@ -45,9 +41,9 @@ class Arriving:
         if self.has_leading_space:
             value = value.removeprefix(b" ")
         lower = name.lower()
-        if lower.startswith(b"x-") and (lower.startswith(b"x-knn-") if self._shadow else is_verdict_header(lower)):
+        if lower.startswith(b"x-") and headers.is_replaced(lower, self._shadow):
             self._count_old_verdict(lower)
-            self.was_flagged |= lower in _SPAM_FLAGS and _YES.match(value) is not None
+            self.was_flagged |= headers.says_spam(lower, value)
             return
         if lower == _RESULTS and self._is_forged(value):
             return

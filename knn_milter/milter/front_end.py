@@ -4,16 +4,17 @@ import asyncio
 import logging
 import socket
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 
 from knn_milter.config import Config
 from knn_milter.config.entries import parse_network
-from knn_milter.failure import Failure, failure_from, guarded
+from knn_milter.failure import Failure, guarded
+from knn_milter.front.judging import Arrived, Count, Judge, Scan
 from knn_milter.mail.envelope import Envelope
 from knn_milter.mail.message import Message
 from knn_milter.mail.networks import Networks
 from knn_milter.mail.signals import Signals
-from knn_milter.milter import headers, protocol
+from knn_milter.milter import protocol
 from knn_milter.milter.answer import answer
 from knn_milter.milter.arriving import Arriving
 from knn_milter.milter.connection import Connection, HandOver
@@ -25,8 +26,6 @@ log = logging.getLogger(__name__)
 
 IDLE_SECONDS = 7210
 
-Scan = Callable[[Message, Envelope, str], Awaitable[Ruling]]  # with the queue id. Other mail goes on while it awaits.
-Count = Callable[[Ruling | Failure | None, float], None]  # None: passed untouched. Then the seconds that it took.
 NoteOutgoing = Callable[[Message, Envelope], None]  # for mail from a client that logged in. It may have no body.
 
 
@@ -36,7 +35,8 @@ class MilterFrontEnd:
     ) -> None:
         """Without `inquirer`, nothing is looked up."""
         self._config, self._settings, self._inquirer = config, config.milter, inquirer
-        self._scan, self._count, self._note_outgoing = scan, count, note_outgoing
+        self._judge = Judge(scan, count, config.milter.deadline)
+        self._count, self._note_outgoing = count, note_outgoing
         self._skipped_networks = Networks(map(parse_network, config.milter.skip_networks))
         self._connections: set[Connection] = set()
 
@@ -88,16 +88,10 @@ class MilterFrontEnd:
                 self._note_after_answer(received, received.mail.finish)
             return protocol.CONTINUE
         message = received.mail.finish()
-        if isinstance(message, Failure):
-            outcome: Ruling | Failure = message
-            message_id = lacked = results = ""
-        else:
-            results = await self._look_up(received, message, ended)
-            outcome = await self._rule(message, received, ended)
-            message_id, lacked = message.id, message.lacked
-        seconds = time.monotonic() - ended
-        log.info("%s: %s ms=%.1f", received.queue_id, _summary(outcome, message_id), seconds * 1000)
-        self._count(outcome, seconds)
+        if isinstance(message, Message):
+            message.signals = Signals(envelope=received.envelope)
+        arrived = Arrived(message, received.envelope, received.queue_id, received.mail.inquiry, ended)
+        outcome, lacked, results = await self._judge.judge(arrived)
         is_refused = isinstance(outcome, Ruling) and outcome.action is Action.REJECT
         if received.mail.is_outgoing and not is_refused:
             self._note_after_answer(received, lambda: message)
@@ -111,37 +105,3 @@ class MilterFrontEnd:
                 log.error("%s: its recipients were not noted: %s", received.queue_id, done.detail or done.reason)
 
         asyncio.get_running_loop().call_soon(note)
-
-    async def _look_up(self, received: Received, message: Message, ended: float) -> str:
-        """Set the message's signals. Returns our Authentication-Results, if any. After a fault the scan goes on."""
-        message.signals = Signals(envelope=received.envelope)
-        if not received.mail.inquiry:
-            return ""
-        try:
-            message.signals, results = await received.mail.inquiry.finish(message, received.envelope, ended)
-        except Exception as error:
-            log.error("%s: its sender was not checked: %s", received.queue_id, failure_from(error).detail)
-            return ""
-        return results
-
-    async def _rule(self, message: Message, received: Received, ended: float) -> Ruling | Failure:
-        time_left = ended + self._settings.deadline - time.monotonic()
-        if time_left <= 0:  # it has waited behind other messages
-            return Failure("deadline")
-        try:
-            async with asyncio.timeout(time_left):
-                return await self._scan(message, received.envelope, received.queue_id)
-        except TimeoutError:
-            return Failure("deadline")
-        except Exception as error:
-            return failure_from(error)
-
-
-def _summary(outcome: Ruling | Failure, message_id: str) -> str:
-    if isinstance(outcome, Failure):
-        return f"verdict=unscanned reason={outcome.reason}" + (f" ({outcome.detail})" if outcome.detail else "")
-    verdict = outcome.verdict
-    return (
-        f"verdict={verdict.verdict} score={headers.shown(verdict.score)} reason={verdict.reason} "
-        f"action={outcome.action.name.lower()} id={message_id}"
-    )

@@ -117,7 +117,7 @@ def _act(verdict: Verdict, actions: Actions) -> Ruling:
     if verdict.verdict != "spam":
         return Ruling(verdict)
     if actions.reject_score is not None and verdict.score >= actions.reject_score:
-        return Ruling(verdict, Action.REJECT)
+        return Ruling(verdict, Action.REJECT, actions.tag)  # for the front ends that cannot refuse mail
     held = actions.hold_score is not None and verdict.score >= actions.hold_score
     return Ruling(verdict, Action.HOLD if held else Action.ACCEPT, actions.tag)
 

@@ -41,7 +41,8 @@ def hops(head: bytes) -> Iterator[Hop]:
 
 def _hop(text: str) -> Hop:
     found = next(filter(None, (form.match(text) for form in _FORMS)), None)
-    if not found or _NO_SMTP_PEER.search(text):
+    # The addresses come last, and the client chooses them: "a with pop"@example.org is one.
+    if not found or _NO_SMTP_PEER.search(text[found.end("ip") :].partition("<")[0]):
         return Hop()
     by = _BY.search(text, found.end("ip"))
     helo = found["stated"] or found.groupdict().get("helo") or ""

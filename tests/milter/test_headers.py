@@ -1,7 +1,7 @@
 import pytest
 
 from knn_milter import __version__
-from knn_milter.milter import headers
+from knn_milter.front import headers
 from knn_milter.verdict import Verdict
 
 

@@ -237,7 +237,7 @@ def test_actions_follow_the_score(policy, judge):
     for actions, expected in [
         ({"hold_score": score + 1}, (Action.ACCEPT, "[S]")),
         ({"hold_score": score, "reject_score": score + 1}, (Action.HOLD, "[S]")),
-        ({"hold_score": 5, "reject_score": score}, (Action.REJECT, "")),
+        ({"hold_score": 5, "reject_score": score}, (Action.REJECT, "[S]")),
     ]:
         site = policy(actions=actions | {"subject_tag": "[S] "})
         assert judge(site, SPAM[0])[1:] == expected

@@ -1,4 +1,4 @@
-"""The surface that Postfix and Sendmail share: send a message, get the delivered copy."""
+"""The surface that the mail servers share: send a message, get the delivered copy."""
 
 import re
 import smtplib
@@ -15,6 +15,7 @@ class Mta(Server):
     port: int
     inbox: Path
     QUEUE_ID: bytes  # a pattern that finds it in the reply to DATA
+    DELIVERED_ID = rb"by mx\.example\.com .*?\sid (\w+)"  # and one that finds it in the delivered copy
 
     def __init__(self, milter: str) -> None:
         self.milter = milter
@@ -59,7 +60,7 @@ class Mta(Server):
             for path in set(self.delivered()) - self._seen:
                 self._seen.add(path)
                 with open(path, "rb") as file:
-                    if found := re.search(rb"by mx\.example\.com .*?\sid (\w+)", file.read(65536), re.DOTALL):
+                    if found := re.search(self.DELIVERED_ID, file.read(65536), re.DOTALL):
                         self._files[found[1].decode()] = path
         return self._files.get(queue_id)
 

@@ -20,6 +20,8 @@ PACKAGES = {
     "sendmail": ["sendmail-bin", "sendmail-cf", "m4", "libnss-wrapper"],
     "opendkim": ["opendkim", "opendkim-tools"],
     "dovecot": ["dovecot-core", "dovecot-imapd", "dovecot-lmtpd", "dovecot-sieve"],
+    "exim": ["exim4-daemon-heavy", "libnss-wrapper"],
+    "agents": ["spamc", "procmail", "maildrop", "courier-authlib"],
 }
 
 

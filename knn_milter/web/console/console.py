@@ -12,6 +12,7 @@ import flask
 from knn_milter.config import Config
 from knn_milter.extract.rules import Rule, load_rules
 from knn_milter.failure import guarded
+from knn_milter.front import apart
 from knn_milter.policy import Policy
 from knn_milter.service.audit import Audited
 from knn_milter.service.live import LiveModel
@@ -19,7 +20,7 @@ from knn_milter.service.reported import Reported
 from knn_milter.service.scan import Scanner
 from knn_milter.service.suspects import set_aside
 from knn_milter.store import Head, Store
-from knn_milter.web import apart, jobs
+from knn_milter.web import jobs
 from knn_milter.web.console.logins import Login, Logins
 from knn_milter.web.templating import TEMPLATES
 

@@ -7,12 +7,13 @@ from flask import request, url_for
 from flask.typing import ResponseReturnValue
 
 from knn_milter.errors import UserError
+from knn_milter.front import apart
 from knn_milter.policy import console_lists
 from knn_milter.policy.console_lists import Listed
 from knn_milter.service.forget import Selection
 from knn_milter.service.lookup import message_of
 from knn_milter.store import pack
-from knn_milter.web import apart, jobs
+from knn_milter.web import jobs
 from knn_milter.web.console.console import current, done, login
 from knn_milter.web.console.mail_pages import kept_under, stored_as
 from knn_milter.web.console.site_pages import user_in

@@ -1,7 +1,7 @@
 # Each target does its own set-up on Debian or Ubuntu. None of them touches a mail server that the machine has.
 
-# The system's Python, for the tests as for the service: one under a home folder is out of the service's reach.
-PYTHON = /usr/bin/python3
+# By default, the Python that .python-version names, which is fetched if the machine lacks it.
+PYTHON =
 SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 VENV := .venv/bin/python
 BUILD_PACKAGES := python3-venv
@@ -13,10 +13,8 @@ PIP_INSTALL = -m pip install --quiet --constraint $(CONSTRAINTS)
 apt = missing=$$(for name in $(1); do dpkg-query -Wf '$${Status}' $$name 2>/dev/null | grep -q 'ok installed' || echo $$name; done); \
 	[ -z "$$missing" ] || { $(SUDO) apt-get -qq update && \
 	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends --no-remove $$missing; }
-# $(call need_python,PROGRAM)
-need_python = $(1) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "knn-milter needs Python 3.11 or later: set PYTHON=")'
 
-.PHONY: help demo demo-console test test-setup test-python lint constraints install uninstall packages
+.PHONY: help demo demo-console test test-setup lint constraints install uninstall packages
 
 help:
 	@echo "make demo       filter synthetic mail through a private Postfix; then 'make demo-console' shows it"
@@ -35,12 +33,6 @@ demo-console: .venv/.installed
 
 test: test-setup
 	$(SUDO) tests/servers/isolated $(VENV) -m pytest $(TESTS)
-
-# The tests that depend most on the version of Python, on PYTHON, in an environment of their own.
-test-python: .servers/postfix .servers/sendmail .servers/dns
-	$(PYTHON) -m venv --clear .venv-other
-	.venv-other/bin/python $(PIP_INSTALL) --editable '.[test]'
-	$(SUDO) tests/servers/isolated .venv-other/bin/python -m pytest $(or $(TESTS),tests/milter tests/extract)
 
 constraints: .venv/.extras
 	{ echo '# The tested versions: `make constraints` writes down those in .venv. To take newer ones, empty this file,'; \
@@ -61,9 +53,11 @@ test-setup: .venv/.extras .servers/postfix .servers/sendmail .servers/dovecot .s
 packages:
 	@$(call apt,$(BUILD_PACKAGES) iproute2)
 
-.venv/.installed: setup.cfg constraints.txt | packages
-	@$(call need_python,$(PYTHON))
-	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+.venv/.made: .python-version | packages
+	python=$(or $(PYTHON),$$(systemd/find-python $(CURDIR)/.python)) && $$python -m venv --clear .venv
+	@touch $@
+
+.venv/.installed: setup.cfg constraints.txt .venv/.made
 	$(VENV) $(PIP_INSTALL) --editable .
 	@touch $@
 
@@ -81,7 +75,6 @@ packages:
 install:
 	@$(call apt,$(BUILD_PACKAGES) \
 		$$(command -v systemd-sysusers >/dev/null || echo systemd-standalone-sysusers systemd-standalone-tmpfiles))
-	@$(call need_python,$(PYTHON))
 	@$(SUDO) env EXTRAS=$(EXTRAS) CONSTRAINTS=$(CONSTRAINTS) systemd/install $(PYTHON)
 
 uninstall:

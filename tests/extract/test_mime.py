@@ -248,18 +248,22 @@ def test_long_parts_share_the_limit_on_visible_text(count):
     assert content.text.endswith(b" short") and content.facts & Fact.CLIPPED
 
 
+REPLIES_GO_AWAY = Fact.OTHER_REPLY_TO | Fact.FOREIGN_REPLY_TO
+
+
 @pytest.mark.parametrize(
     ("head", "fact"),
     [
-        (b"From: a@example.com\nReply-To: <b@example.net>\n", Fact.FOREIGN_REPLY_TO),
-        (b"From: a@one.co.uk\nReply-To: b@two.co.uk\n", Fact.FOREIGN_REPLY_TO),
-        (b"From: a@abc.de\nReply-To: b@mail.abc.de\n", 0),
-        (b"From: a@one.eu.org\nReply-To: b@two.eu.org\n", Fact.FOREIGN_REPLY_TO),
-        ("From: a@bücher.example\nReply-To: b@xn--bcher-kva.example\n".encode(), 0),
-        (b'From: a@example.com\nReply-To: "a@example.com" <b@example.net>\n', Fact.FOREIGN_REPLY_TO),
-        (b"From: a@news.example.com\nReply-To: b@Example.com\n", 0),
+        (b"From: a@example.com\nReply-To: <b@example.net>\n", REPLIES_GO_AWAY),
+        (b"From: a@one.co.uk\nReply-To: b@two.co.uk\n", REPLIES_GO_AWAY),
+        (b"From: a@abc.de\nReply-To: b@mail.abc.de\n", Fact.OTHER_REPLY_TO),
+        (b"From: a@one.eu.org\nReply-To: b@two.eu.org\n", REPLIES_GO_AWAY),
+        ("From: a@bücher.example\nReply-To: b@xn--bcher-kva.example\n".encode(), Fact.OTHER_REPLY_TO),
+        (b'From: a@example.com\nReply-To: "a@example.com" <b@example.net>\n', REPLIES_GO_AWAY),
+        (b"From: a@news.example.com\nReply-To: b@Example.com\n", Fact.OTHER_REPLY_TO),
+        (b"From: a@example.com\nReply-To: Me <A@example.com>\n", 0),
         (b'From: "a@bank.example" <b@example.net>\n', Fact.ADDRESS_IN_NAME),
-        (b"From: a@example.com\nTo: Me <A@example.com>\n", Fact.TO_SELF),
+        (b"From: a@example.com\nTo: Me <A@example.com>\n", Fact.TO_SELF | Fact.SAME_SITE),
     ],
 )
 def test_facts_about_the_sender(head, fact):

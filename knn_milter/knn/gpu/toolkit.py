@@ -11,6 +11,9 @@ from numba import config
 
 SIMULATED = bool(getattr(config, "ENABLE_CUDASIM", False))
 
+# numba-cuda 0.30 names this alias as it loads, and NumPy 2.5 no longer has it.
+vars(np).setdefault("row_stack", np.vstack)
+
 # Typed as Any, because the annotations of these describe what they do outside a kernel.
 cuda: Any = importlib.import_module("numba.cuda")
 _driver = importlib.import_module("numba.cuda.cudadrv.driver")

@@ -1,5 +1,6 @@
 """The tests that run kernels. test_cuda.py runs them in Numba's simulator, and on a GPU if there is one."""
 
+import gc
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -127,13 +128,28 @@ def test_a_failure_falls_back_to_the_cpu(rng, monkeypatch, caplog, step):
 
 def test_a_forked_child_uses_the_cpu(rng):
     vectors = uniform(rng, 30, 8)
-    index = Index(vectors, "cuda")
+    indexes = [Index(vectors, "cuda")]
+    assert_exact(indexes[0], vectors, vectors[:1], 3)
 
     def check():
-        assert_exact(index, vectors, vectors, 3)
-        assert index.backend == "cpu"
+        assert_exact(indexes[0], vectors, vectors[:1], 3)
+        assert indexes.pop().backend == "cpu"
+        gc.collect()
 
     assert in_a_child(check)()
+    assert_exact(indexes[0], vectors, vectors[1:2], 3)
+    assert indexes[0].backend == "cuda"
+
+
+@pytest.mark.skipif(SIMULATED, reason="the simulator has no memory of its own")
+def test_a_dropped_index_frees_its_memory(rng):
+    vectors = uniform(rng, 3000, 8)
+    gc.collect()
+    with cuda.gpus[0]:
+        memory = cuda.current_context().memory_manager
+    before = len(memory.allocations)
+    assert_exact(devices.open_gpus(vectors, ()), vectors, vectors[:1], 3)
+    assert len(memory.allocations) <= before and not len(memory.deallocations)
 
 
 def test_auto_waits_until_the_gpu_pays(rng, monkeypatch):

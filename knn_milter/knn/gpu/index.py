@@ -17,10 +17,11 @@ from knn_milter.knn.gpu.toolkit import SIMULATED, cuda
 
 _UPLOAD_BYTES = 16 << 20  # in one turn, so that a load does not hold up the searches of another index
 _BATCH = 2048
-_OLDEST = (6, 1)  # the first with dp4a
+_OLDEST = (7, 5)  # that CUDA 13 compiles for
 
 _process = os.getpid()
 _turn = threading.Lock()
+_inherited: list[object] = []  # what a forked child has dropped, and must not ask the driver to free
 
 # A small index needs few blocks, and Numba would warn of that at each new launch shape.
 warnings.filterwarnings("ignore", message=r".*Grid size \d+ will likely result in GPU under-utilization")
@@ -45,11 +46,13 @@ class GpuIndex:
     def __del__(self) -> None:
         """Free the memory now, and in its own context. Numba would do it some time later, in whichever is current."""
         with contextlib.suppress(Exception):  # nothing can be done about a broken or half-opened device
-            _check_process()
+            if os.getpid() != _process:
+                _inherited.append(self._shards)
+                return
             while self._shards:
                 with self._shards[-1][0]:
                     self._shards.pop()
-                    cuda.current_context().deallocations.clear()
+                    cuda.current_context().memory_manager.deallocations.clear()
 
     def add(self, rows: np.ndarray) -> None:
         _check_process()

@@ -11,6 +11,7 @@ import numpy as np
 
 from knn_milter.errors import UserError
 from knn_milter.knn.arrays import WIDEST, Result
+from knn_milter.parallel import cores
 
 if TYPE_CHECKING:
     from knn_milter.knn.cpu import CpuIndex
@@ -37,13 +38,16 @@ class Gpus(Protocol):
 class OwnGpus:
     """Opened by this process: `at_once`, or when they would pay. `changing` holds the references still."""
 
+    # Time on the CPU, in searches that a GPU would have done sooner. All indexes count, since CUDA starts only once in
+    # a process, and the night makes a new index for every round.
+    spent = 0
+
     def __init__(
         self, cpu: "CpuIndex", devices: Sequence[int], changing: AbstractContextManager[object], at_once: bool
     ) -> None:
         self._cpu, self._devices, self._changing, self._at_once = cpu, tuple(devices), changing, at_once
         self._index = open_gpus(cpu.references, self._devices) if at_once else None
         self._given_up = False
-        self._spent = 0  # on the CPU, in searches that a GPU would have done sooner
 
     @property
     def working(self) -> bool:
@@ -61,14 +65,19 @@ class OwnGpus:
             cost = cpu_cost(size, width, len(queries))
             if cost < ROUND_TRIP:
                 return None
-            self._spent += cost
-            if self._index is None and self._spent >= START_UP:
+            OwnGpus.spent += cost // min(cores(), len(queries))
+            if self._index is None and OwnGpus.spent >= START_UP:
                 self._open()
         return self._index.search(queries, k) if self._index is not None else None
 
     def note_failure(self) -> None:
         # The GPU's arrays stay referenced: freeing them would call a driver that is broken, or is another process's.
         self._given_up = True
+        OwnGpus.start_over()  # or every new index would try again at once
+
+    @staticmethod
+    def start_over() -> None:
+        OwnGpus.spent = 0
 
     def _open(self) -> None:
         with self._changing:
@@ -76,6 +85,9 @@ class OwnGpus:
                 self._given_up = True
             elif self._index is None:
                 self._index = open_gpus(self._cpu.references, self._devices)
+
+
+os.register_at_fork(after_in_child=OwnGpus.start_over)
 
 
 def check_settings(backend: str, devices: Sequence[int]) -> None:

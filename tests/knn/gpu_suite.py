@@ -152,15 +152,29 @@ def test_a_dropped_index_frees_its_memory(rng):
     assert len(memory.allocations) <= before and not len(memory.deallocations)
 
 
-def test_auto_waits_until_the_gpu_pays(rng, monkeypatch):
+def test_auto_waits_until_the_gpu_pays(rng, monkeypatch, caplog):
     vectors = uniform(rng, 30, 8)
     cost = devices.cpu_cost(30, 8, 5)
     for name, value in {"ROUND_TRIP": cost, "START_UP": 2 * cost, "gpu_likely": lambda: True}.items():
         monkeypatch.setattr(devices, name, value)
+    monkeypatch.setattr(devices, "cores", lambda: 1)
+    devices.OwnGpus.start_over()
     index = Index(vectors)
     for count, backend in [(1, "cpu")] * 9 + [(5, "cpu"), (5, "cuda")]:
         assert_exact(index, vectors, vectors[:count], 3)
         assert index.backend == backend
+
+    # CUDA has started, so another index need not wait, but a forked child cannot use it.
+    def backend_of_another():
+        another = Index(vectors)
+        assert_exact(another, vectors, vectors[:5], 3)
+        return another.backend
+
+    def check():
+        assert backend_of_another() == "cpu" and not caplog.text
+
+    assert backend_of_another() == "cuda"
+    assert in_a_child(check)()
 
 
 def test_a_missing_device_is_a_clear_error(rng):

@@ -15,13 +15,13 @@ def uniform(count, seed=0):
     return np.random.default_rng(seed).integers(-128, 128, (count, WIDTH), np.int8)
 
 
-def model_shaped(count, seed=0):
+def model_shaped(count, seed=0, width=WIDTH):
     """Correlated margins in two broad clusters, then a sketch of norm 127. Half the rows belong to campaigns."""
     rng = np.random.default_rng(seed)
 
     def originals(count):
         margin = np.where(rng.random(count) < 0.5, 70, -70) + rng.normal(0, 22, count)
-        vectors = rng.standard_normal((count, WIDTH), np.float32)
+        vectors = rng.standard_normal((count, width), np.float32)
         vectors[:, :AXES] = _SCALES * (margin[:, None] + 18 * vectors[:, :AXES])
         vectors[:, AXES:] *= 127 / np.linalg.norm(vectors[:, AXES:], axis=1, keepdims=True)
         return vectors
@@ -31,7 +31,7 @@ def model_shaped(count, seed=0):
     members = np.flatnonzero(rng.random(count) < 0.5)
     # Cubing makes a few campaigns large and most of them small.
     chosen = (rng.random(len(members)) ** 3 * len(campaigns)).astype(int)
-    vectors[members] = campaigns[chosen] + 4 * rng.standard_normal((len(members), WIDTH), np.float32)
+    vectors[members] = campaigns[chosen] + 4 * rng.standard_normal((len(members), width), np.float32)
     return np.clip(np.rint(vectors), -128, 127).astype(np.int8)
 
 

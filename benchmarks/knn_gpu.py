@@ -1,6 +1,6 @@
 """The GPU tests, then the GPU benchmark, in under five minutes.
 
-    python -m benchmarks.knn_gpu [--sizes N ...] [--no-tests]
+    python -m benchmarks.knn_gpu [--sizes N ...] [--width N] [--no-tests]
 
 Needs numba, numba-cuda, NumPy and pytest; PyTorch is timed too if it is there. Exits 1 if a target is missed, and 2
 if there is no GPU, a test fails or a result is wrong.
@@ -8,7 +8,6 @@ if there is no GPU, a test fails or a result is wrong.
 
 import argparse
 import importlib.util
-import os
 import re
 import subprocess
 import sys
@@ -22,6 +21,7 @@ from knn_milter.errors import UserError
 from knn_milter.knn import Index
 from knn_milter.knn.devices import open_gpus
 from knn_milter.native.jit import kernel
+from knn_milter.parallel import cores
 
 BATCH = 1024
 DEADLINE_SECONDS = 280
@@ -51,7 +51,7 @@ def run_tests():
 
 def many(base, count):
     """Copies of the base with the sketch rotated, since drawing 50 million vectors would take minutes."""
-    vectors = np.empty((count, WIDTH), np.int8)
+    vectors = np.empty((count, base.shape[1]), np.int8)
     for copy, start in enumerate(range(0, count, len(base))):
         part = vectors[start : start + len(base)]
         part[:, :AXES] = base[: len(part), :AXES]
@@ -133,28 +133,28 @@ def compare(references, queries, bandwidth):
     return missed
 
 
-def fits(size, cuda):
+def fits(length, cuda):
     """The host holds the vectors, and the CPU index its two copies."""
     host = int(re.search(r"MemAvailable:\s*(\d+)", Path("/proc/meminfo").read_text())[1]) << 10
-    return 3.5 * size * WIDTH < host and 1.3 * size * WIDTH < cuda.current_context().get_memory_info().free
+    return 3.5 * length < host and 1.3 * length < cuda.current_context().get_memory_info().free
 
 
-def benchmark(sizes, deadline):
+def benchmark(sizes, width, deadline):
     from knn_milter.knn.gpu.toolkit import cuda
 
     bandwidth = copy_bandwidth(cuda)
     name = cuda.get_current_device().name
-    print(f"\n{name}, copying {bandwidth / 1e9:,.0f} GB/s; {len(os.sched_getaffinity(0))} CPU cores; k = {K}")
+    print(f"\n{name}, copying {bandwidth / 1e9:,.0f} GB/s; {cores()} CPU cores; width {width}, k = {K}")
     print("The last four columns are that search's time over the GPU's. The sequential one is timed on one query.\n")
     print("| references | queries | GPU, ms | of copy bandwidth | sequential | paper's kernels | our CPU | PyTorch |")
     print("| ---: " * 8 + "|")
-    base = model_shaped(BATCH + min(max(sizes), 1_000_000))
+    base = model_shaped(BATCH + min(max(sizes), 1_000_000), width=width)
     queries, base = base[:BATCH], base[BATCH:]
     sequential(base[:1], queries[0], K)
     missed, pace = [], 0.0
     for size in sorted(sizes):
         start = time.monotonic()
-        if not fits(size, cuda):
+        if not fits(size * width, cuda):
             print(f"{size:,} references are left out: too little memory")
         elif start + pace * size > deadline:
             print(f"{size:,} references are left out: too little time; name the size with --sizes and --no-tests")
@@ -169,13 +169,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     sizes = [10_000, 100_000, 1_000_000, 10_000_000, 50_000_000]
     parser.add_argument("--sizes", type=int, nargs="+", default=sizes, metavar="N")
+    parser.add_argument("--width", type=int, default=WIDTH, metavar="N", help="the text encoder's is 384")
     parser.add_argument("--no-tests", action="store_true")
     arguments = parser.parse_args()
     try:
         open_gpus(np.zeros((1, 1), np.int8), ())
         if not arguments.no_tests and not run_tests():
             return 2
-        missed = benchmark(arguments.sizes, deadline)
+        missed = benchmark(arguments.sizes, arguments.width, deadline)
     except UserError as error:
         print(error, file=sys.stderr)
         return 2

@@ -6,7 +6,6 @@ import sys
 from knn_milter.cli.verdicts import Arrival, add_envelope
 from knn_milter.config import Config
 from knn_milter.errors import UserError
-from knn_milter.front.rewriting import Head, Marks
 from knn_milter.mail.message import read_message
 from knn_milter.mail.sources import Mail
 from knn_milter.store import Store
@@ -18,7 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
-    from knn_milter.service.scan import Scanner  # after the arguments are parsed, so that --help is quick
+    # After the arguments are parsed, so that --help is quick.
+    from knn_milter.front.rewriting import Head, Marks
+    from knn_milter.service.scan import Scanner
 
     arrival, raw = Arrival(args, config), sys.stdin.buffer.read()
     if not raw:

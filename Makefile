@@ -45,7 +45,7 @@ lint: .venv/.extras
 
 # Ubuntu has Chromium only as a snap, so there the browser test runs only if one is on PATH already.
 test-setup: .venv/.extras .servers/postfix .servers/sendmail .servers/dovecot .servers/dns .servers/opendkim .servers/encoder \
-		.servers/exim .servers/agents
+		.servers/exim .servers/agents .servers/postgresql
 	@$(call apt,git openssl procps systemd \
 		$$(java -version 2>&1 | grep -Eq 'version "(1[7-9]|[2-9][0-9])' || echo default-jre-headless) \
 		$$(command -v chromium >/dev/null || grep -q '^ID=ubuntu' /etc/os-release || echo chromium))

@@ -264,3 +264,14 @@ imap:
   review_days: 1.0
   # Only this many of each folder's latest messages are looked at.
   max_messages: 10000
+
+# Several servers that share what they learn, through PostgreSQL.
+cluster:
+  # Such as postgresql://knn@db.example.com/knn, with no password. Empty: no cluster.
+  database: ""
+  # A file whose first line is the database's password.
+  password_file: null
+  # Certificates to trust, in PEM. TLS to another host is verified.
+  ca_file: "/etc/ssl/certs/ca-certificates.crt"
+  # This server's name in `status`. Empty: its host name.
+  node: ""

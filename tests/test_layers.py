@@ -7,15 +7,16 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "knn_milter"
 LAYERS = (
-    "__main__", "cli", "daemon", "milter", "spamd", "web", "imap", "dovecot", "front", "service", "nightly", "policy",
-    "store", "model", "mta", "signals", "extract", "mail", "knn", "native", "cache", "files", "parallel", "progress",
-    "config", "verdict", "text", "log", "failure", "processor", "errors", "__init__",
+    "__main__", "cli", "daemon", "milter", "spamd", "web", "imap", "cluster", "dovecot", "front", "service",
+    "nightly", "policy", "store", "model", "mta", "signals", "extract", "mail", "knn", "native", "cache", "files",
+    "parallel", "progress", "config", "verdict", "text", "log", "failure", "processor", "errors", "__init__",
 )  # fmt: skip
 HOMES = {
     "uvloop": "daemon/worker.py",
     "prometheus_client": "daemon/metrics_page.py",
     "pycares": "signals/resolver.py",
-    "sqlite3": "store/recent.py store/history/sqlite.py store/sqlite_wiping.py",
+    "sqlite3": "store/recent.py store/history/sqlite.py store/sqlite_wiping.py store/cluster/recent.py",
+    "psycopg": "store/cluster/session.py",
     "spf": "signals/spf.py",
     "onnxruntime": "extract/encoder.py",
     "lmdb": "store/database.py",

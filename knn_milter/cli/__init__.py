@@ -41,6 +41,7 @@ COMMANDS = {
     "export": "write the examples out, for `learn --index` to read back",
     "imap": "learn from an IMAP account's folders",
     "dovecot": "queue and learn the reports that Dovecot hands over",
+    "cluster": "move this server's store into a cluster or out of it, or keep it up to date",
     "fetch-model": "download the text encoder",
     "config": "validate the settings and print those in force",
 }

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 from knn_milter.cli.claims import add_user, in_words
 from knn_milter.cli.inputs import Reader, add_index
 from knn_milter.cli.output import add_json, print_json, print_table
+from knn_milter.cluster import open_store
 from knn_milter.config import Config
 from knn_milter.service.suspects import set_aside
-from knn_milter.store import Store
 from knn_milter.text import plain
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, config: Config) -> int:
     from knn_milter.service.audit import audit, taught_by
 
-    with Store(config.state_dir, readonly=True) as store:
+    with open_store(config, readonly=True) as store:
         suspects = set() if args.index else set_aside(config, store)
     reader = Reader(config)
     with reader.corpus(args.index) as corpus:

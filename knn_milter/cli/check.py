@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from knn_milter.cli.inputs import SOURCE_HELP, add_index
 from knn_milter.cli.output import FAILED, add_json, complain
 from knn_milter.cli.verdicts import Arrival, add_envelope, verdict_fields
+from knn_milter.cluster import open_store
 from knn_milter.config import Config
 from knn_milter.errors import UserError
 from knn_milter.mail import sources
 from knn_milter.parallel import batches, bounded_batches, cores, map_forked, map_here
 from knn_milter.progress import progress
-from knn_milter.store import Store
 from knn_milter.text import plain
 from knn_milter.verdict import Verdict
 
@@ -77,7 +77,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
         raise UserError("nothing to check: give a SOURCE or --index FILE (- is standard input)")
     arrival = Arrival(args, config)
     items = sources.find(args.sources) + [item for item, _ in (sources.read_index(args.index) if args.index else ())]
-    with Store(config.state_dir, readonly=True) as store:
+    with open_store(config, readonly=True) as store:
         scanner = Scanner.of_store(config, store)
     if not (args.json or scanner.model.generation.trained):
         complain(f"there is no trained model in {config.state_dir}, so only the rules judge")

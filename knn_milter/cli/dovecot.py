@@ -29,10 +29,10 @@ def run(args: argparse.Namespace, config: Config) -> int:
         receive(writer, command, args.domain, complain)
         return 0
 
+    from knn_milter.cluster import open_store
     from knn_milter.dovecot.draining import Drain
-    from knn_milter.store import Store
 
-    with Store(config.state_dir) as store:
+    with open_store(config) as store:
         drain = Drain(config, store, args.queue, complain)
         drain.run(args.linger)
     if not args.quiet:

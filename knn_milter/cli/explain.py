@@ -9,6 +9,7 @@ from knn_milter.cli.claims import in_words
 from knn_milter.cli.history import fields_of
 from knn_milter.cli.output import add_json, print_json, print_table
 from knn_milter.cli.verdicts import Arrival, add_envelope, verdict_fields
+from knn_milter.cluster import open_store
 from knn_milter.config import Config
 from knn_milter.errors import UserError
 from knn_milter.mail import sources
@@ -35,7 +36,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
 
     arrival, is_named = Arrival(args, config), lookup.is_name(config, args.source)
     kept = lookup.find(config, args.source) if is_named and not args.now and arrival.envelope == Envelope() else None
-    with Store(config.state_dir, readonly=True) as store:
+    with open_store(config, readonly=True) as store:
         if kept:
             _explain_past(args, config, store, kept)
             return 0

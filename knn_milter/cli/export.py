@@ -1,9 +1,9 @@
 import argparse
 from pathlib import Path
 
+from knn_milter.cluster import open_store
 from knn_milter.config import Config
 from knn_milter.service.export import export
-from knn_milter.store import Store
 from knn_milter.text import plain
 
 
@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
-    with Store(config.state_dir, readonly=True) as store:
+    with open_store(config, readonly=True) as store:
         count = export(store, args.folder)
     print(plain(f"{count} examples exported; to read them back: knn-milter learn --index {args.folder / 'index'}"))
     return 0

@@ -7,12 +7,12 @@ from knn_milter.cli.claims import add_user, who
 from knn_milter.cli.inputs import SOURCE_HELP, Reader
 from knn_milter.cli.moments import moment
 from knn_milter.cli.output import FAILED, complain, complain_of_refusal, print_table
+from knn_milter.cluster import open_store
 from knn_milter.config import Config
 from knn_milter.errors import UserError
 from knn_milter.mail import sources
 from knn_milter.model.example import Example, label_of
 from knn_milter.service.forget import Selection, affected, forget
-from knn_milter.store import Store
 from knn_milter.text import when
 
 
@@ -30,7 +30,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
     ids = [word for word in args.what if re.fullmatch("[0-9a-fA-F]{32}", word) and not os.path.exists(word)]
     items = [(item, None) for item in sources.find([word for word in args.what if word not in ids])]
     read = [mail.message.id for mail, _ in reader.read(items)]
-    with Store(config.state_dir, readonly=args.dry_run) as store:
+    with open_store(config, readonly=args.dry_run) as store:
         unknown = [name for name, copy in zip(ids, store.copies(ids), strict=True) if not copy]
         examples = affected(store, ids + read if args.what else None, selection)
         if args.dry_run:

@@ -12,10 +12,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
+    from knn_milter.cluster import open_store
     from knn_milter.imap.visit import visit
-    from knn_milter.store import Store
 
-    with Store(config.state_dir) as store:
+    with open_store(config) as store:
         outcome = visit(config, store, args.move)
     for warning in outcome.warnings:
         complain(warning)

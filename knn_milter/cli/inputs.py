@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Sized
 from typing import TYPE_CHECKING, TypeVar
 
 from knn_milter.cli.output import FAILED, complain
+from knn_milter.cluster import open_store
 from knn_milter.config import Config
 from knn_milter.errors import UserError
 from knn_milter.mail import sources
 from knn_milter.progress import progress
-from knn_milter.store import Store
 
 if TYPE_CHECKING:
     from knn_milter.service.corpus import Corpus
@@ -28,7 +28,7 @@ class Reader:
     """Names each source that cannot be read, goes on, and remembers to fail at the end."""
 
     def __init__(self, config: Config, attached: bool = False) -> None:
-        self._state_dir, self._tags, self._attached = config.state_dir, config.subject_tags, attached
+        self._config, self._tags, self._attached = config, config.subject_tags, attached
         self.status = 0
 
     def read(self, items: Iterable[tuple[sources.Item, T]]) -> Iterator[tuple[sources.Mail, T]]:
@@ -50,5 +50,5 @@ class Reader:
         if index:
             yield in_memory((mail.source, mail.message, spam) for mail, spam in self.read(sources.read_index(index)))
         else:
-            with Store(self._state_dir, readonly=True) as store:
+            with open_store(self._config, readonly=True) as store:
                 yield stored(store)

@@ -7,6 +7,7 @@ from pathlib import Path
 from knn_milter.cli.claims import add_user
 from knn_milter.cli.inputs import SOURCE_HELP, Reader, add_index
 from knn_milter.cli.output import FAILED, complain, complain_of_refusal
+from knn_milter.cluster import open_store
 from knn_milter.config import Config
 from knn_milter.errors import UserError
 from knn_milter.mail import sources
@@ -74,7 +75,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
 
     # A folder of forwarded reports is read again and again, and that must not repeat them.
     of_arguments = lessons(named, Chosen.LISTED if args.attached else Chosen.NAMED)
-    with Store(config.state_dir) as store:
+    with open_store(config) as store:
         tally = teach(config, store, itertools.chain(of_ids(store), of_arguments, lessons(listed, Chosen.LISTED)))
         spam, ham = store.counts()
     if not args.quiet:

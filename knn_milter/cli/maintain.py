@@ -2,13 +2,14 @@ import argparse
 import dataclasses
 
 from knn_milter.cli.output import FAILED, add_json, complain, complain_of_refusal, print_json, print_table
+from knn_milter.cluster import open_store
 from knn_milter.config import Config
 from knn_milter.errors import TooFewExamples
 from knn_milter.model.summary import Gate, RuleWorth, Summary
-from knn_milter.store import Store
 from knn_milter.text import when
 
 _MANY = 100  # expired examples, which even a quiet night mentions
+_DONE = "the cluster has had its night"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,23 +18,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--force", action="store_true", help="publish even if the new model tests worse, and believe the clock"
     )
+    parser.add_argument("--if-due", action="store_true", help="in a cluster, only if no node has in the last 12 hours")
     parser.add_argument("-q", "--quiet", action="store_true", help="print nothing on success")
     add_json(parser)
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
-    from knn_milter.service.maintain import maintain
+    from knn_milter.service.maintain import maintain, maintain_if_due
 
     if args.engine:
         config = dataclasses.replace(config, nightly=dataclasses.replace(config.nightly, engine=args.engine))
-    with Store(config.state_dir, readonly=args.dry_run) as store:
+    with open_store(config, readonly=args.dry_run) as store:
         try:
-            summary = maintain(config, store, args.dry_run, args.force)
+            if args.if_due and not args.dry_run:
+                summary = maintain_if_due(config, store, args.force)
+            else:
+                summary = maintain(config, store, args.dry_run, args.force)
         except TooFewExamples as why:
             if args.json:
                 print_json({"generation": None, "why": str(why)})
             complain(f"nothing was published: {why}; teach it more with `learn`")
             return FAILED if any(store.counts()) else 0  # a new site's timer should not fail before anyone has begun
+    if summary is None:
+        if args.json:
+            print_json({"generation": None, "why": _DONE})
+        elif not args.quiet:
+            print(f"Nothing to do: {_DONE}.")
+        return 0
     if args.json:
         print_json(summary)
     elif not args.quiet:

@@ -1,10 +1,10 @@
 import argparse
 
 from knn_milter.cli.output import FAILED, complain
+from knn_milter.cluster import open_store
 from knn_milter.config import Config
 from knn_milter.errors import UserError
 from knn_milter.service.release import release
-from knn_milter.store import Store
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, config: Config) -> int:
     status = 0
-    with Store(config.state_dir) as store:
+    with open_store(config) as store:
         for queue_id in args.queue_ids:
             try:
                 release(config, store, queue_id)

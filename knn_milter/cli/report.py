@@ -4,9 +4,9 @@ import stat
 import sys
 
 from knn_milter.cli.inputs import Reader, add_index
+from knn_milter.cluster import open_store
 from knn_milter.config import Config
 from knn_milter.errors import UserError
-from knn_milter.store import Store
 from knn_milter.store.traffic import read_traffic
 
 DEFAULT_FILE = "knn-milter-report.html"
@@ -28,7 +28,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
     from knn_milter.service.trial import try_out
     from knn_milter.web.page import render
 
-    with Store(config.state_dir, readonly=True) as store, store.explained():
+    with open_store(config, readonly=True) as store, store.explained():
         counts, summary, traffic = store.counts(), store.summary(), read_traffic(config.state_dir)
     reader = Reader(config)
     with reader.corpus(args.index) as corpus:

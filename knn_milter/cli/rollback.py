@@ -1,7 +1,7 @@
 import argparse
 
+from knn_milter.cluster import open_store
 from knn_milter.config import Config
-from knn_milter.store import Store
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, config: Config) -> int:
     from knn_milter.service.maintain import roll_back
 
-    with Store(config.state_dir) as store:
+    with open_store(config) as store:
         generation = roll_back(config, store, args.generation)
     print(f"Generation {generation} is in force, with all that was learned since it was fitted.")
     return 0

@@ -2,9 +2,10 @@ import argparse
 
 from knn_milter.cli.claims import who
 from knn_milter.cli.output import add_json, print_json, print_table
+from knn_milter.cluster import open_store
 from knn_milter.config import Config
+from knn_milter.service.cluster_status import ClusterStatus, NodeStatus
 from knn_milter.service.status import ReporterStatus, Status, status
-from knn_milter.store import Store
 from knn_milter.text import plain, when
 
 _REPORTERS_SHOWN = 10
@@ -21,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
-    with Store(config.state_dir, readonly=True) as store:
+    with open_store(config, readonly=True) as store:
         site = status(config, store)
     if args.json:
         print_json(site)
@@ -34,6 +35,8 @@ def run(args: argparse.Namespace, config: Config) -> int:
     print(f"meaning      {plain(_MEANING[site.meaning.state].format(site.meaning))}")
     if site.set_aside:
         print(f"set aside    {plain(', '.join(site.set_aside))}; `audit --user` lists their reports")
+    if site.cluster:
+        _print_cluster(site.cluster)
     _print_reporters(site.reporters)
     return 0
 
@@ -47,6 +50,24 @@ def _print_model(site: Status) -> None:
     print(f"since then   {model.changes_since} changes to the examples, all in force")
     print(f"rules        {model.rules - retired} run, {retired} retired")
     print(f"generations  {', '.join(map(str, site.generations))}")
+
+
+def _print_cluster(cluster: ClusterStatus) -> None:
+    behind = f"{cluster.commits_behind} commits behind" if cluster.commits_behind else "up to date"
+    print(f"cluster      {plain(cluster.database)}\nthis node    {plain(cluster.trouble or behind)}")
+    if cluster.reports_waiting:
+        print(f"waiting      {cluster.reports_waiting} reports, until the database takes them")
+    if cluster.nodes:
+        print()
+        print_table(
+            ["node ", "id ", "release ", "heard from", "behind", "waiting", "notes "], map(_node, cluster.nodes)
+        )
+
+
+def _node(node: NodeStatus) -> tuple[object, ...]:
+    notes = {"this one": node.is_this_one, "other settings": not node.has_same_settings, "erasing": node.owes_erasure}
+    heard, noted = f"{node.silent_seconds:.0f} s ago", ", ".join(note for note, holds in notes.items() if holds)
+    return node.name, node.id, node.release, heard, node.commits_behind, node.reports_waiting, noted
 
 
 def _print_reporters(reporters: list[ReporterStatus]) -> None:

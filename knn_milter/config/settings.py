@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from knn_milter.config.authentication import Authentication
+from knn_milter.config.cluster import Cluster
 from knn_milter.config.dns import Dns
 from knn_milter.config.entries import parse_socket
 from knn_milter.config.history import History, Web
@@ -33,6 +34,7 @@ class Config(Serving):
     engine: Engine = setting(Engine(), "The search for neighbours.")
     nightly: Nightly = setting(Nightly(), "The `maintain` command.")
     imap: Imap = setting(Imap(), "The `imap` command.")
+    cluster: Cluster = setting(Cluster(), "Several servers that share what they learn, through PostgreSQL.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

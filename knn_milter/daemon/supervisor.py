@@ -15,7 +15,8 @@ from knn_milter.config import Config, load
 from knn_milter.daemon import systemd
 from knn_milter.daemon.channel import Order
 from knn_milter.daemon.children import ending
-from knn_milter.daemon.console import ConsoleProcess
+from knn_milter.daemon.console import console_process
+from knn_milter.daemon.link import fetch_first_copy, link_process
 from knn_milter.daemon.loading import load_setup
 from knn_milter.daemon.pool import Pool
 from knn_milter.daemon.preparation import Preparation, own_command, prepare_reload, prepare_restart, run_apart
@@ -44,6 +45,7 @@ def serve(config_path: Path | None) -> int:
     log_to_stderr()
     inherited, config = systemd.inherited_sockets(), load(config_path)
     if not inherited:  # otherwise it has been prepared, and the mail server is waiting
+        fetch_first_copy(config)
         run_apart(lambda: load_setup(config))
     setup = load_setup(config)
     _collect(signals, *_STOPS)
@@ -86,7 +88,7 @@ class _Supervisor:
         self._config_path, self._first_config, self._sockets = config_path, setup.config, sockets
         self._selector = selectors.PollSelector()
         self._pool = Pool(setup, sockets, self._selector, make_index)
-        self._console = ConsoleProcess(config_path)
+        self._side_processes = console_process(config_path), link_process()
         # What to say once the workers have caught up.
         self._news = [f"knn-milter {__version__} is ready on {setup.config.milter.socket}"]
         self._preparing: tuple[Preparation, Callable[[int], None]] | None = None  # and what takes its exit status
@@ -114,7 +116,8 @@ class _Supervisor:
         next_watchdog, next_traffic = 0.0, time.monotonic() + _TRAFFIC_SECONDS
         while signals.isdisjoint(_STOPS) and self._last_order is not Order.RESTART:
             if self._pool.tend():
-                self._console.tend(self._pool.setup.config)
+                for process in self._side_processes:
+                    process.tend(self._pool.setup.config)
                 if self._news:
                     self._announce()
             now = time.monotonic()
@@ -195,7 +198,8 @@ class _Supervisor:
         return dataclasses.replace(setup, config=config)
 
     def _dismiss_workers(self) -> None:
-        self._console.stop()
+        for process in self._side_processes:
+            process.stop()
         if self._preparing:
             self._preparing[0].cancel()
         if self._last_order is Order.STOP:

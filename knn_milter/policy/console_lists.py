@@ -11,10 +11,11 @@ from knn_milter.config.entries import parse_sender
 from knn_milter.config.serving import AllowLists, Lists
 from knn_milter.errors import UserError
 from knn_milter.files import replace
+from knn_milter.store.lists import ALLOWED, BLOCKED
 
 L = TypeVar("L", bound=Lists)
 
-_FILES = {True: "allowed-senders.txt", False: "blocked-senders.txt"}
+_FILES = {True: ALLOWED, False: BLOCKED}
 
 
 class Listed(NamedTuple):

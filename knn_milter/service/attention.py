@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from knn_milter.config import Config
 from knn_milter.store import Store
-from knn_milter.store.history import open_history
+from knn_milter.store.history import own_history
 from knn_milter.store.troubles import read_troubles
 from knn_milter.text import when
 
@@ -27,9 +27,11 @@ def concerns(config: Config, store: Store, suspects: Collection[str]) -> Iterato
     for user in sorted(suspects):
         problem = f"{user} is set aside: their reports act for no one else."
         yield Concern("reports", problem, "Read their reports, and undo them if they are wrong.")
-    with contextlib.closing(open_history(config)) as history:
+    with contextlib.closing(own_history(config)) as history:
         if trouble := history.trouble():
             yield Concern("history", f"Nothing is added: {trouble}.", f"Make room on the disk of {config.state_dir}.")
+    if config.cluster.database and (waiting := store.count_waiting()):
+        yield Concern("cluster", f"{waiting} reports wait for the cluster's database.", "`knn-milter status` says why.")
     if failed := len(list(config.state_dir.glob("reports/*.failed"))):
         cure = f"Dovecot's log says why. They are the .failed files in {config.state_dir / 'reports'}."
         yield Concern("Dovecot", f"{failed} of the users' reports could not be learned.", cure)

@@ -20,6 +20,7 @@ from knn_milter.mta.programs import locate, run
 from knn_milter.mta.wiring import Fault, NotHere
 from knn_milter.policy import Policy
 from knn_milter.service.attention import concerns
+from knn_milter.service.cluster_status import cluster_status, faults_of
 from knn_milter.service.suspects import set_aside
 from knn_milter.signals.block_lists import BlockLists
 from knn_milter.signals.health import Trouble
@@ -31,6 +32,7 @@ from knn_milter.store.password import password_hash
 _CONNECT_SECONDS = 5
 _LONGEST_WAIT = 600  # seconds, of a report in Dovecot's queue
 _SYSTEMD, _CRON = Path("/run/systemd/system"), Path("/etc/cron.d/knn-milter")
+_FOLLOWER = Path("/etc/systemd/system/multi-user.target.wants/knn-milter-follow.service")  # if it is enabled
 _TIMER = "knn-milter-maintain.timer"
 
 
@@ -50,6 +52,7 @@ def examine(config: Config) -> Iterator[Checked]:
         "Dovecot": _dovecot,
         "timer": _timer,
         "store": _store,
+        "cluster": _cluster,
         "model": _model,
         "console": _console,
     }
@@ -73,6 +76,11 @@ def _settings(config: Config) -> Iterator[Fault]:
         yield Fault(f"{error}.", "Correct that file, and run `systemctl reload knn-milter`.")
 
 
+def _skip_if_it_only_follows(config: Config) -> None:
+    if config.cluster.database and _FOLLOWER.is_symlink():
+        raise NotHere("this server only follows its cluster")
+
+
 def _refusal(address: str) -> str:
     """Why nothing answers there, if it does not."""
     place = parse_socket(address)
@@ -91,6 +99,7 @@ def _refusal(address: str) -> str:
 
 
 def _milter(config: Config) -> Iterator[Fault]:
+    _skip_if_it_only_follows(config)
     if refusal := _refusal(config.milter.socket):
         yield Fault(refusal, "Run `systemctl restart knn-milter`. If that fails, `journalctl -u knn-milter` says why.")
 
@@ -143,6 +152,7 @@ def _dovecot(config: Config) -> Iterator[Fault]:
 
 
 def _timer(config: Config) -> Iterator[Fault]:
+    _skip_if_it_only_follows(config)
     if not _SYSTEMD.is_dir():
         if not _CRON.exists():
             yield Fault("Nothing runs the nightly job.", "Run `make install`, or have cron run `knn-milter maintain`.")
@@ -170,10 +180,22 @@ def _store(config: Config) -> Iterator[Fault]:
                 return
 
 
+def _cluster(config: Config) -> Iterator[Fault]:
+    with Store(config.state_dir, readonly=True) as store:
+        cluster, is_member = cluster_status(config, store), store.is_in_cluster()
+    if cluster:
+        yield from faults_of(cluster)
+    elif is_member:
+        cure = "Set cluster.database, or run `knn-milter cluster leave --force`."
+        yield Fault("The store belongs to a cluster, but none is set, so nothing can be learned.", cure)
+    else:
+        raise NotHere("cluster.database is not set")
+
+
 def _model(config: Config) -> Iterator[Fault]:
     with Store(config.state_dir, readonly=True) as store:
         yield from (
             Fault(each.problem, each.cure)
             for each in concerns(config, store, set_aside(config, store))
-            if each.topic != "DNS"
+            if each.topic not in ("DNS", "cluster")
         )

@@ -15,7 +15,7 @@ from knn_milter.policy import console_lists
 from knn_milter.progress import progress
 from knn_milter.store import Store
 from knn_milter.store.history import Kept, open_history
-from knn_milter.store.recent import RecentMail
+from knn_milter.store.recent import open_recent
 
 
 class Plan(NamedTuple):
@@ -79,19 +79,25 @@ def _without(person: Person, example: Example) -> Claims:
 def erase(config: Config, store: Store, names: Sequence[str], dry_run: bool) -> Erased:
     """Mail is scanned and reports are stored meanwhile. A run that was killed can be repeated."""
     with contextlib.nullcontext() if dry_run else store.modelling():
+        if not dry_run:
+            store.tell_of_erasure(
+                names, is_finished=False
+            )  # so that no node delivers a waiting report behind the search
         found, generations = _plan(config, store, names), len(store.generations())
         person = found.person
+        listed = [each for each in console_lists.entries(config.state_dir) if person.is_in(each.text)]
         if not dry_run:
             _remove_examples(store, found)
+            with store.changing_lists():
+                for each in listed:
+                    console_lists.remove(config.state_dir, each)
             _replace_models(config, store)
+            store.tell_of_erasure(person.names, is_finished=True)
             store.wipe()
     with contextlib.closing(open_history(config)) as history:
-        entries = history.erase(lambda kept: _is_theirs(person, kept), dry_run)
-    with contextlib.closing(RecentMail(config.state_dir, config.recent)) as recent:
+        entries = history.erase(lambda kept: is_theirs(person, kept), dry_run)
+    with contextlib.closing(open_recent(config)) as recent:
         remembered = recent.erase(person, dry_run)
-    listed = [each for each in console_lists.entries(config.state_dir) if person.is_in(each.text)]
-    for each in [] if dry_run else listed:
-        console_lists.remove(config.state_dir, each)
     return Erased(found, entries, remembered, len(listed), generations)
 
 
@@ -119,7 +125,7 @@ def _replace_models(config: Config, store: Store) -> None:
             maintain.start_afresh(config, store)
 
 
-def _is_theirs(person: Person, kept: Kept) -> bool:
+def is_theirs(person: Person, kept: Kept) -> bool:
     entry = kept.entry
     addresses = (entry.envelope.sender, entry.author_address, *entry.envelope.recipients)
     if any(map(person.is_called, addresses)) or person.is_in(" ".join((entry.author, entry.subject, *addresses))):

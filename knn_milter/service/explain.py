@@ -17,7 +17,7 @@ from knn_milter.service.scan import Scanner
 from knn_milter.service.shares import Share, shares_of
 from knn_milter.service.suspects import set_aside
 from knn_milter.store import Store
-from knn_milter.store.recent import RecentMail
+from knn_milter.store.recent import open_recent
 from knn_milter.verdict import Verdict
 
 _REPORTS_SHOWN = 10
@@ -88,7 +88,7 @@ def explain(
 
 def _recall_signals(config: Config, store: Store, message: Message) -> None:
     """Those that it arrived with, so that the milter's verdict is replayed without a network."""
-    with contextlib.closing(RecentMail(config.state_dir, config.recent)) as recent:
+    with contextlib.closing(open_recent(config)) as recent:
         lately = recent.signals([message.id]).get(message.id)
     stored = store.message(message.id)
     message.signals = lately or (stored or message).signals

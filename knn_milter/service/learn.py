@@ -19,7 +19,7 @@ from knn_milter.parallel import bounded_batches
 from knn_milter.service.lessons import Chosen, Lesson, claims_after
 from knn_milter.service.vectors import encode_new_reports
 from knn_milter.store import Busy, Edit, Store
-from knn_milter.store.recent import RecentMail
+from knn_milter.store.recent import open_recent
 
 if TYPE_CHECKING:
     from knn_milter.service.live import LiveModel
@@ -67,7 +67,8 @@ def teach(config: Config, store: Store, lessons: Iterable[Lesson]) -> Tally:
     live, growth, changes = None, _Growth(store), 0
     # Each batch is read before its transaction starts, so that slow input keeps no other writer waiting.
     for batch in bounded_batches(itertools.chain(first, lessons), lambda each: each.message.size, _BATCH, _BATCH_BYTES):
-        owners = _recall_signals(config, [lesson.message for lesson in batch])
+        with contextlib.closing(open_recent(config)) as recent:
+            owners = recent.recall([lesson.message for lesson in batch])
         owners += [(lesson.message.id, lesson.owners) for lesson in batch if lesson.owners]
         edits = store.add(((lesson.message, functools.partial(revised, lesson)) for lesson in batch), owners)
         for edit, lesson in zip(edits, batch, strict=True):
@@ -91,14 +92,10 @@ def teach(config: Config, store: Store, lessons: Iterable[Lesson]) -> Tally:
     return tally
 
 
-def _recall_signals(config: Config, messages: list[Message]) -> list[tuple[str, tuple[str, ...]]]:
-    """Give each message the signals that it arrived with, so that the night trains on them. Returns ids' recipients."""
-    with contextlib.closing(RecentMail(config.state_dir, config.recent)) as recent:
-        recalled = recent.signals([message.id for message in messages])
-    for message in messages:
-        if (signals := recalled.get(message.id)) and signals.envelope:
-            message.signals = signals._replace(envelope=signals.envelope._replace(recipients=()))
-    return [(name, signals.envelope.recipients) for name, signals in recalled.items() if signals.envelope]
+def settle(config: Config, store: Store) -> None:
+    """Leave a working model, after examples have come by another way than `teach`."""
+    with contextlib.suppress(Busy):
+        _settle(config, store, None, _Growth(store).wants_refit(), is_single=False, waits=False)
 
 
 class _Growth:

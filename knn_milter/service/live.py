@@ -16,9 +16,13 @@ from knn_milter.mail.message import Message
 from knn_milter.model.generation import Generation
 from knn_milter.model.learner import Learner
 from knn_milter.model.model import Model, index_of
-from knn_milter.store import Change, Store, message_in
+from knn_milter.store import Change, Head, Store, message_in
 
 _BATCH = 500
+
+
+def _model_in(head: Head) -> tuple[int, ...]:
+    return head.generation, head.checkpoint, head.models_fetched
 
 
 class LiveModel:
@@ -59,11 +63,11 @@ class LiveModel:
         with other readers, and learns a flipped one again rather than start afresh.
         """
         at_hand, head = at_hand or {}, self._store.head()
-        if (head.generation, head.checkpoint) != self._loaded or not self._replay(at_hand, is_fresh=False):
+        if _model_in(head) != self._loaded or not self._replay(at_hand, is_fresh=False):
             self._load(at_hand)
 
     def _load(self, at_hand: Mapping[str, Message]) -> None:
-        self._loaded: tuple[int, int] | None = None  # so that a load that fails is tried again
+        self._loaded: tuple[int, ...] | None = None  # so that a load that fails is tried again
         self._model = self._index = None
         self._replayed: set[str] = set()
         head, stored = self._store.model()
@@ -75,7 +79,7 @@ class LiveModel:
             self.learner.describe_reports(self._store.with_messages(undescribed))
         self.change = head.checkpoint
         self._replay(at_hand, is_fresh=True)
-        self._loaded = head.generation, head.checkpoint
+        self._loaded = _model_in(head)
 
     def _replay(self, at_hand: Mapping[str, Message], is_fresh: bool) -> bool:
         """False if an example has changed again: its first change can only be undone by starting afresh."""

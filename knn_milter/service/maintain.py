@@ -25,12 +25,18 @@ from knn_milter.progress import progress
 from knn_milter.service.live import LiveModel
 from knn_milter.store import Store
 
+_SHORTEST_DAY = 12 * 3600  # seconds from one night to the next, by the timers of a cluster
+
 
 def maintain(config: Config, store: Store, dry_run: bool = False, force: bool = False) -> Summary:
     """The night. The summary has no `generation` if nothing was published."""
+    with contextlib.nullcontext() if dry_run else store.maintaining():
+        return _night(config, store, dry_run, force)
+
+
+def _night(config: Config, store: Store, dry_run: bool, force: bool) -> Summary:
     with contextlib.ExitStack() as locks:
         if not dry_run:
-            locks.enter_context(store.maintaining())
             locks.enter_context(store.modelling())
             store.migrate()
         now, (change, examples) = time.time(), store.snapshot()
@@ -61,6 +67,13 @@ def maintain(config: Config, store: Store, dry_run: bool = False, force: bool = 
             store.set_clock(now)
         fold_in(config, store)
     return summary
+
+
+def maintain_if_due(config: Config, store: Store, force: bool = False) -> Summary | None:
+    """Every node's timer may call this. It waits for a night that is under way, and takes over if that one dies."""
+    with store.maintaining(wait=True):
+        is_done = config.cluster.database and 0 <= time.time() - store.last_night() < _SHORTEST_DAY
+        return None if is_done else _night(config, store, False, force)
 
 
 def _expiry(examples: Collection[Example]) -> Expiry:

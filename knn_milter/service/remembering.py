@@ -13,7 +13,7 @@ from knn_milter.mail.signals import Note, Signals
 from knn_milter.service.recording import kept_of
 from knn_milter.service.scan import Scan
 from knn_milter.signals.notes import notes_on
-from knn_milter.store.history import open_history
+from knn_milter.store.history import own_history
 from knn_milter.store.recent import RecentMail
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ class Rememberer:
         self._settings, self._recent = config.recent, RecentMail(config.state_dir, config.recent, writes=True)
         self._arrivals: collections.deque[tuple[str, Signals]] = collections.deque(maxlen=_MOST_WAITING)
         self._notes: collections.deque[Note] = collections.deque(maxlen=_MOST_WAITING)
-        self._config, self._history = config, open_history(config)
+        self._config, self._history = config, own_history(config)
         self._scans: collections.deque[Scanned] = collections.deque(maxlen=_MOST_WAITING)
         self._scanned_bytes = 0  # since the writer last took them
         self._is_closing = threading.Event()

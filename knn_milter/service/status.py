@@ -9,6 +9,7 @@ from knn_milter.extract.encoder_files import find_encoder
 from knn_milter.model.example import label_of
 from knn_milter.model.reporters import Reporter
 from knn_milter.model.summary import Summary
+from knn_milter.service.cluster_status import ClusterStatus, cluster_status
 from knn_milter.service.suspects import set_aside
 from knn_milter.store import Store
 
@@ -59,6 +60,7 @@ class Status(Struct, frozen=True):
     generations: list[int]
     reporters: list[ReporterStatus]  # the latest to report first
     set_aside: list[str]
+    cluster: ClusterStatus | None
 
 
 def status(config: Config, store: Store) -> Status:
@@ -76,7 +78,10 @@ def status(config: Config, store: Store) -> Status:
     )
     reporters = [_reporter(each, each.user in suspects) for each in store.reporters()]
     counts = ExampleCounts(*store.counts())
-    return Status(str(config.state_dir), counts, model, meaning, store.generations(), reporters, sorted(suspects))
+    return Status(
+        str(config.state_dir), counts, model, meaning, store.generations(), reporters, sorted(suspects),
+        cluster_status(config, store),
+    )  # fmt: skip
 
 
 def meaning_status(config: Config, summary: Summary) -> MeaningStatus:

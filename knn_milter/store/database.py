@@ -3,8 +3,8 @@
 These are its databases. Numbers in keys are 8 bytes, big-endian.
 
     meta         name -> JSON: format, counts, change (the last), generation (in force), checkpoint (its change);
-                 from format 3 also reports (received), reporter KEY, owners ID, strikes, clock, refusal,
-                 wipes and has_old_ids
+                 from format 3 also reports (received), reporter KEY, owners ID, strikes, clock, night, refusal,
+                 wipes and has_old_ids; in a cluster also lists, and names with "own " that no other node sees
     examples     id -> JSON: latest change, first change, arrival, claims
     copies       id -> the bounded copy, as `copies.py` packs it
     changes      number -> id; only an example's latest change, which may be its removal
@@ -35,9 +35,10 @@ from knn_milter.files import create_shared
 from knn_milter.store import wiping
 
 FORMAT = 3
+MEMBERSHIP = "own position"  # in meta, if the store is the cache of a cluster's
 _MAP_BYTES = 1 << 38  # address space only: the file grows as needed
 _WIPING_PATIENCE = 60  # seconds
-_DATABASES = ("meta", "examples", "copies", "changes", "summaries", "models", "vectors")
+DATABASES = ("meta", "examples", "copies", "changes", "summaries", "models", "vectors")
 _DAMAGE = (lmdb.InvalidError, lmdb.CorruptedError, lmdb.PageNotFoundError, lmdb.NotFoundError, zstandard.ZstdError)
 _READ_ALL = "import lmdb, os, sys; lmdb.open(sys.argv[1], readonly=True).copyfd(os.open(os.devnull, 1), compact=True)"
 
@@ -97,6 +98,15 @@ class Database:
 
     @contextlib.contextmanager
     def transaction(self, write: bool = False) -> Iterator[Transaction]:
+        with self.own_transaction(write) as txn:
+            if write and txn.get("meta", MEMBERSHIP.encode()):
+                cure = "set cluster.database, or run `knn-milter cluster leave`"
+                raise UserError(f"the store in {self.path} belongs to a cluster; {cure}")
+            yield txn
+
+    @contextlib.contextmanager
+    def own_transaction(self, write: bool = False) -> Iterator[Transaction]:
+        """In a cluster, the other nodes know nothing of what this writes."""
         if self._env is None:
             self._open()
         with self.explained(), self._begin(write) if self._env else contextlib.nullcontext() as txn:
@@ -105,7 +115,7 @@ class Database:
     def wipe(self) -> None:
         """Zero all that has been deleted. Writers wait meanwhile, and readers go on."""
         self.close()  # see `_begin`
-        with self.transaction(write=True) as txn:
+        with self.own_transaction(write=True) as txn:
             give_up = time.monotonic() + _WIPING_PATIENCE
             while self._oldest_read() < self._env.info()["last_txnid"]:
                 if time.monotonic() > give_up:
@@ -160,7 +170,7 @@ class Database:
                 return
             create_file(self.path / "lock.mdb")
             self._env = lmdb.open(
-                str(self.path), _MAP_BYTES, readonly=self._readonly, max_dbs=len(_DATABASES), max_readers=1024,
+                str(self.path), _MAP_BYTES, readonly=self._readonly, max_dbs=len(DATABASES), max_readers=1024,
                 readahead=False, create=False,
             )  # fmt: skip
             try:
@@ -182,11 +192,11 @@ class Database:
         env = self._env
         if env.stat()["entries"]:
             self._dbs = {"meta": env.open_db(b"meta", create=False)}
-            with self.transaction() as txn:
+            with self.own_transaction() as txn:
                 found, self._wipes = txn.meta("format"), txn.meta("wipes")
             if found not in range(1, FORMAT + 1):
                 raise UserError(f"the store in {self.path} has format {found}, not {FORMAT}; upgrade knn-milter")
-            self._dbs = {name: env.open_db(name.encode(), create=False) for name in _DATABASES if name != "vectors"}
+            self._dbs = {name: env.open_db(name.encode(), create=False) for name in DATABASES if name != "vectors"}
             try:
                 self._dbs["vectors"] = env.open_db(b"vectors", create=False)
             except lmdb.NotFoundError:  # an older format
@@ -196,5 +206,5 @@ class Database:
             self.close()
         else:
             with env.begin(write=True) as writing:
-                self._dbs = {name: env.open_db(name.encode(), writing) for name in _DATABASES}
+                self._dbs = {name: env.open_db(name.encode(), writing) for name in DATABASES}
                 Transaction(writing, self._dbs).set_meta(format=FORMAT)

@@ -19,6 +19,7 @@ class Head(NamedTuple):
     generation: int  # in force; 0 before the first
     checkpoint: int  # the last change that its stored model has taken in
     change: int  # the last change to the examples
+    models_fetched: int  # in a cluster, where another model can come with the same numbers
 
 
 class Busy(UserError):
@@ -26,7 +27,7 @@ class Busy(UserError):
 
 
 def _head(txn: Transaction) -> Head:
-    return Head(txn.meta("generation"), txn.meta("checkpoint"), txn.meta("change"))
+    return Head(txn.meta("generation"), txn.meta("checkpoint"), txn.meta("change"), txn.meta("own models"))
 
 
 def _summaries(txn: Transaction) -> dict[int, Summary]:
@@ -43,8 +44,8 @@ class Generations(Database):
         """Hold this to publish, fold in or roll back. It keeps no one from storing examples or reading."""
         return self._lock("model.lock", wait)
 
-    def maintaining(self) -> contextlib.AbstractContextManager[None]:
-        return self._lock("maintain.lock", wait=False)
+    def maintaining(self, wait: bool = False) -> contextlib.AbstractContextManager[None]:
+        return self._lock("maintain.lock", wait)
 
     @contextlib.contextmanager
     def _lock(self, name: str, wait: bool) -> Iterator[None]:
@@ -90,7 +91,12 @@ class Generations(Database):
 
     def set_clock(self, now: float) -> None:
         with self.transaction(write=True) as txn:
-            txn.set_meta(clock=now)
+            txn.set_meta(clock=now, night=now)
+
+    def last_night(self) -> float:
+        """As `clock`, but 0 before the first."""
+        with self.transaction() as txn:
+            return float(txn.meta("night"))
 
     def refusal(self) -> tuple[float, str] | None:
         """When and why the gate last refused a model, if none has been published since."""

@@ -20,9 +20,11 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from knn_milter.config import Config
 from knn_milter.config.recent import Recent
 from knn_milter.errors import UserError
 from knn_milter.files import create_shared
+from knn_milter.mail.message import Message
 from knn_milter.mail.signals import Note, Noted, Signals
 from knn_milter.store.database import create_file
 from knn_milter.store.sqlite_wiping import wipe
@@ -69,6 +71,14 @@ class RecentMail:
                 rows = ((name, database.execute(query, (name, self._oldest("arrivals"))).fetchone()) for name in ids)
                 found = {name: msgspec.json.decode(row[0], type=Signals) for name, row in rows if row}
         return found
+
+    def recall(self, messages: Sequence[Message]) -> list[tuple[str, tuple[str, ...]]]:
+        """Give each the signals that it arrived with, so that the night trains on them. Returns ids' recipients."""
+        recalled = self.signals([message.id for message in messages])
+        for message in messages:
+            if (signals := recalled.get(message.id)) and signals.envelope:
+                message.signals = signals._replace(envelope=signals.envelope._replace(recipients=()))
+        return [(name, signals.envelope.recipients) for name, signals in recalled.items() if signals.envelope]
 
     def noted(self, notes: Sequence[Note]) -> dict[Note, Noted]:
         """Those that were made lately."""
@@ -121,7 +131,10 @@ class RecentMail:
                 for name in person.names
                 for row in database.execute("SELECT rowid FROM notes WHERE instr(parts, ?)", [self._part(name)])
             )
-            theirs = {"arrivals": {(row,) for row, signals in arrivals if _names(person, signals)}, "notes": set(notes)}
+            theirs = {
+                "arrivals": {(row,) for row, signals in arrivals if names_person(person, signals)},
+                "notes": set(notes),
+            }
             if not dry_run:
                 with database:
                     for table, rows in theirs.items():
@@ -171,7 +184,7 @@ class RecentMail:
             if self._writes:
                 self._create_key()
             waits = _WRITER_WAITS if self._writes else _READER_WAITS
-            database = sqlite3.connect(self._file, waits, check_same_thread=False)
+            database = sqlite3.connect(self._file, timeout=waits, check_same_thread=False)
             if self._writes:
                 database.executescript(f"{_SCHEMA} PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;")
             elif not database.execute("SELECT 1 FROM sqlite_schema WHERE name = 'notes'").fetchone():
@@ -205,7 +218,16 @@ class RecentMail:
             log.warning("cannot use %s: %s", self._file, error)
 
 
-def _names(person: "Person", stored: bytes) -> bool:
+def open_recent(config: Config) -> RecentMail:
+    """What the whole site remembers. A scan uses `RecentMail` itself, since that never waits for a cluster."""
+    if config.cluster.database:
+        from knn_milter.store.cluster.recent import SharedRecent
+
+        return SharedRecent(config)
+    return RecentMail(config.state_dir, config.recent)
+
+
+def names_person(person: "Person", stored: bytes) -> bool:
     came = msgspec.json.decode(stored, type=Signals).envelope
     addresses = (came.sender, *came.recipients) if came else ()
     return any(map(person.is_called, addresses)) or person.is_in(*addresses)

@@ -32,7 +32,8 @@ def arrive(site, raw, verified="", found=(), sender="bounces@elsewhere.example",
     is_author = verified and verified.encode() in message.header(b"from")
     found = frozenset((*found, *["FROM_VERIFIED"] * bool(is_author)))
     message.signals = Signals(found, (verified,) if verified else (), envelope)
-    with Store(site.state) as store:
+    site.state.mkdir(exist_ok=True)
+    with Store(site.state, readonly=True) as store:
         verdict = Scanner.of_store(site.config, store).scan(message, envelope).ruling.verdict
     rememberer = Rememberer(site.config)
     rememberer.scanned(message)

@@ -21,6 +21,7 @@ PACKAGES = {
     "opendkim": ["opendkim", "opendkim-tools"],
     "dovecot": ["dovecot-core", "dovecot-imapd", "dovecot-lmtpd", "dovecot-sieve"],
     "exim": ["exim4-daemon-heavy", "libnss-wrapper"],
+    "postgresql": ["postgresql"],
     "agents": ["spamc", "procmail", "maildrop", "courier-authlib"],
 }
 
@@ -45,6 +46,9 @@ def library_path(root: Path, *private: str) -> str:
 
 def _unpack(packages: list[str], root: Path) -> None:
     plan = _run("apt-get", "install", "--simulate", "--no-install-recommends", *packages)
+    if "postgresql" in packages:  # it only names the release's own
+        version = re.search(r"postgresql-([0-9]+)", _run("apt-cache", "depends", "postgresql"))[1]
+        packages = [f"postgresql-{version}"]
     libraries = re.findall(r"^Inst (lib\S+)", plan, re.MULTILINE)
     with tempfile.TemporaryDirectory(dir=FOLDER) as work:
         _run("apt-get", "download", *{*packages, *libraries}, cwd=work)

@@ -55,9 +55,10 @@ _FAULTS = (sqlite3.Error, OSError, msgspec.DecodeError, lz4.block.LZ4BlockError,
 _DISK_FULL = "the disk is nearly full, and the rest is left for mail"
 
 Rows = Callable[[str, Sequence[object]], Iterator[sqlite3.Row]]  # for a query and its values
+Stored = tuple[int, bytes, bytes, bytes]  # a row of entries
 
 _compress = functools.partial(lz4.block.compress, mode="fast", acceleration=6)
-_encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Entry).decode
+_encode, decode_entry = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Entry).decode
 
 
 class SqliteHistory:
@@ -95,9 +96,7 @@ class SqliteHistory:
             self._warn("cannot remove old history", error)
 
     def search(self, query: Query) -> Iterator[Found]:
-        since = max(query.since or 0, time.time() - self._days * DAY)
-        until = float("inf") if query.until is None else query.until
-        low, high = (int(min(max(each * _MICROSECONDS, 0), _LAST_NUMBER)) for each in (since, until + _MOST_LATE))
+        since, until, low, high = number_range(query, self._days)
         last_name, last_number = _split(query.after)
         wanted = wanted_by(query)
         for name in self._files.names() if self._days else []:
@@ -114,7 +113,7 @@ class SqliteHistory:
         if self._days and name in self._files.names():
             with self._reading(name) as rows:
                 for row in rows("SELECT entry, evidence, copy FROM entries WHERE number = ?", [number]):
-                    kept = _kept(*row)
+                    kept = unpacked(*row)
                     return kept if kept.entry.time >= time.time() - self._days * DAY else None
         return None
 
@@ -143,6 +142,28 @@ class SqliteHistory:
                     log.warning("%s is damaged (%s) and cannot be searched, so all of it is removed", path, error)
                     self._files.remove(name)
         return count
+
+    def file_names(self) -> list[str]:
+        """The newest first."""
+        return self._files.names()
+
+    def last_number(self, name: str) -> int:
+        with self._reading(name) as rows:
+            for (number,) in rows("SELECT coalesce(max(number), 0) FROM entries", []):
+                return int(number)
+        return 0
+
+    def stored_after(self, name: str, number: int, most: int, most_bytes: int) -> tuple[list[Stored], list[Entry]]:
+        """A file's next rows as they are, and their entries."""
+        stored: list[Stored] = []
+        entries = []
+        with self._reading(name) as rows:
+            for row in rows("SELECT * FROM entries WHERE number > ? ORDER BY number LIMIT ?", [number, most]):
+                entries.append(decode_entry(row[1]))
+                stored.append((row[0], row[1], row[2], row[3]))
+                if (most_bytes := most_bytes - len(row[3])) < 0:
+                    break
+        return stored, entries
 
     def trouble(self) -> str:
         with contextlib.suppress(OSError):
@@ -195,9 +216,17 @@ class SqliteHistory:
             log.warning("%s: %s", what, why)
 
 
+def number_range(query: Query, days: int) -> tuple[float, float, int, int]:
+    """The times that an entry must lie between, and the numbers that it then does."""
+    since = max(query.since or 0, time.time() - days * DAY)
+    until = float("inf") if query.until is None else query.until
+    low, high = (int(min(max(each * _MICROSECONDS, 0), _LAST_NUMBER)) for each in (since, until + _MOST_LATE))
+    return since, until, low, high
+
+
 def _connect(path: Path, wait: float) -> sqlite3.Connection:
     """This never creates the file, which may just have expired."""
-    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", wait, uri=True, check_same_thread=False)
+    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", timeout=wait, uri=True, check_same_thread=False)
 
 
 def _set_up(database: sqlite3.Connection, script: str) -> None:
@@ -236,8 +265,8 @@ def _matching(rows: Rows, wanted: Wanted, low: int, high: int) -> Iterator[tuple
     if exact and exact != wanted:
         few = list(itertools.islice(rows(*_selection(exact, low, high)), _FEW_ROWS))
         if len(few) < _FEW_ROWS:
-            return ((number, entry) for number, stored in few if has_all(entry := _decode(stored), wanted))
-    return ((number, _decode(stored)) for number, stored in rows(*_selection(wanted, low, high)))
+            return ((number, entry) for number, stored in few if has_all(entry := decode_entry(stored), wanted))
+    return ((number, decode_entry(stored)) for number, stored in rows(*_selection(wanted, low, high)))
 
 
 def _selection(wanted: Wanted, low: int, high: int) -> tuple[str, list[object]]:
@@ -250,15 +279,15 @@ def _selection(wanted: Wanted, low: int, high: int) -> tuple[str, list[object]]:
     ), [match, low, high]
 
 
-def _kept(entry: bytes, evidence: bytes, copy: bytes) -> Kept:
-    return Kept(_decode(entry), evidence, lz4.block.decompress(copy) if copy else None)
+def unpacked(entry: bytes, evidence: bytes, copy: bytes) -> Kept:
+    return Kept(decode_entry(entry), evidence, lz4.block.decompress(copy) if copy else None)
 
 
 def _insert(database: sqlite3.Connection, batch: Sequence[Kept]) -> None:
     """In few statements, since each one hands Python's lock to the scanning thread and has to win it back."""
     entries = [kept.entry for kept in batch]
     stored = [(_encode(entry), evidence, _compress(copy) if copy else b"") for entry, evidence, copy in batch]
-    terms, counts = list(map(terms_of, entries)), _counted(entries)
+    terms, counts = list(map(terms_of, entries)), counted(entries)
     with database:
         database.execute("BEGIN IMMEDIATE")
         (number,) = database.execute("SELECT coalesce(max(number), 0) FROM entries").fetchone()
@@ -285,7 +314,7 @@ def _add_counts(database: sqlite3.Connection, counts: Counter[tuple[int, str, st
     )
 
 
-def _counted(entries: Sequence[Entry]) -> Counter[tuple[int, str, str]]:
+def counted(entries: Sequence[Entry]) -> Counter[tuple[int, str, str]]:
     return Counter(
         (_day(int(entry.time) // 60), domain, entry.verdict.verdict)
         for entry in entries
@@ -307,7 +336,7 @@ def _erase(database: sqlite3.Connection, is_wanted: Callable[[Kept], bool], dry_
     if not _has_tables(database):
         return 0
     rows = database.execute("SELECT number, entry, evidence, copy FROM entries")
-    wanted = {number: kept.entry for number, *row in rows if is_wanted(kept := _kept(*row))}
+    wanted = {number: kept.entry for number, *row in rows if is_wanted(kept := unpacked(*row))}
     (is_unfinished,) = database.execute("PRAGMA user_version").fetchone()  # an earlier run was killed
     if dry_run or not (wanted or is_unfinished):
         return len(wanted)
@@ -315,13 +344,13 @@ def _erase(database: sqlite3.Connection, is_wanted: Callable[[Kept], bool], dry_
         database.execute("BEGIN IMMEDIATE")
         database.execute("PRAGMA user_version = 1")
         database.executemany("DELETE FROM entries WHERE number = ?", [(number,) for number in wanted])
-        _add_counts(database, Counter({key: -count for key, count in _counted(list(wanted.values())).items()}))
+        _add_counts(database, Counter({key: -count for key, count in counted(list(wanted.values())).items()}))
         database.execute("DELETE FROM counts WHERE count <= 0")
         # The index would keep a deleted term, in its mark of deletion.
         database.execute("INSERT INTO terms (terms) VALUES ('delete-all')")
         left = database.execute("SELECT number, entry FROM entries")
         while some := left.fetchmany(10_000):
-            _add_terms(database, {number: terms_of(_decode(entry)) for number, entry in some})
+            _add_terms(database, {number: terms_of(decode_entry(entry)) for number, entry in some})
     wipe(database)
     database.execute("PRAGMA user_version = 0")
     return len(wanted)

@@ -74,13 +74,18 @@ def wanted_by(query: Query) -> Wanted:
     return wanted[:_MOST_WORDS] + keys
 
 
+def split(text: str) -> list[str]:
+    """Into terms, as the index does."""
+    return [term for term in _BETWEEN.sub(" ", text).encode(errors="replace").lower().decode().split(" ") if term]
+
+
 def is_exact(terms: list[str]) -> bool:
     return not any(term.endswith("*") for term in terms)
 
 
 def has_all(entry: Entry, wanted: Wanted) -> bool:
     """As the index would answer."""
-    own = f" {_BETWEEN.sub(' ', terms_of(entry)).encode().lower().decode()} "
+    own = f" {' '.join(split(terms_of(entry)))} "
     return all(any(f" {term.lower()} ".replace("* ", "") in own for term in terms) for terms in wanted)
 
 

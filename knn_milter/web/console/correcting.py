@@ -8,7 +8,6 @@ from flask.typing import ResponseReturnValue
 
 from knn_milter.errors import UserError
 from knn_milter.front import apart
-from knn_milter.policy import console_lists
 from knn_milter.policy.console_lists import Listed
 from knn_milter.service.forget import Selection
 from knn_milter.service.lookup import message_of
@@ -98,7 +97,7 @@ def roll_back(generation: int) -> ResponseReturnValue:
 def change_list(change: str) -> ResponseReturnValue:
     console, listed = current(), Listed(request.form["entry"], _choice("list", allow=True, block=False))
     with console.lock:
-        (console_lists.add if change == "add" else console_lists.remove)(console.config.state_dir, listed)
+        apart.run(jobs.change_list, console.config, listed, change == "add")
     log.info("console: the %s list was changed", request.form["list"])
     news = (
         f"{listed.text} is {'now' if change == 'add' else 'no longer'} {'allowed' if listed.is_allowed else 'blocked'}."

@@ -1,6 +1,9 @@
-"""bogofilter and Rspamd, as Debian builds them, each from a fresh state.
+"""bogofilter, Rspamd and SpamAssassin, as Debian builds them, each from a fresh state.
 
-Rspamd runs with its local rules and Bayes, and without the network checks that help it in production. It takes root.
+The last two run with their local rules and Bayes, and without the network checks that help them in production. They
+take root. If PEERS_ROOT names a folder with another Debian's files, they run from there, and need not be installed:
+
+    mmdebstrap --variant=apt --include=rspamd,redis-server,spamd trixie FOLDER
 """
 
 import contextlib
@@ -25,7 +28,9 @@ _CLONE_NEWNET = 0x40000000
 _BOGOFILTER_SPAM, _BOGOFILTER_NEUTRAL = 0.99, 0.52  # its spam_cutoff, and its score of mail without tokens
 _RSPAMD_SPAM = 6.0  # its "add header"
 _RSPAMD_MIN_LEARNS = 200  # of each class, before its Bayes counts
-_RSPAMD_USER, _RSPAMD_ETC = "_rspamd", "/etc/rspamd"
+_RSPAMD_USER = "_rspamd"
+_ROOT = Path(os.environ.get("PEERS_ROOT", "/")).absolute()
+_ENTER_ROOT = 'for each in /tmp /proc /dev; do mount --rbind $each "$0$each"; done; exec chroot "$0" "$@"'
 _COMPILED = Path(__file__).parent.parent / ".servers/rspamd-hyperscan"  # a minute's work, kept between runs
 _NETWORK_MODULES = """
     rbl surbl emails fuzzy_check spf dkim dkim_signing dmarc arc asn mx_check bimi rspamd_update url_redirector
@@ -44,7 +49,19 @@ _RSPAMD_SETTINGS = {
 
 def require(*programs: str) -> None:
     if missing := [name for name in programs if not shutil.which(name)]:
-        sys.exit(f"{', '.join(missing)} not found; run `apt-get install bogofilter rspamd redis-server iproute2`")
+        sys.exit(f"{', '.join(missing)} not found; run `apt-get install bogofilter iproute2`")
+
+
+def _in_root(program: str, *arguments: object) -> list[str]:
+    """The command that runs one of the peers' programs. It sees this machine's /tmp."""
+    if not shutil.which(program, path=f"{_ROOT}/usr/bin:{_ROOT}/usr/sbin"):
+        sys.exit(f"{program} not found under {_ROOT}; install it, or set PEERS_ROOT as benchmarks/peers.py describes")
+    enter = [] if _ROOT.parent == _ROOT else ["unshare", "--mount", "sh", "-ec", _ENTER_ROOT, _ROOT]
+    return list(map(str, [*enter, program, *arguments]))
+
+
+def _user_id(name: str) -> int:
+    return int(subprocess.check_output(_in_root("id", "-u", name)))
 
 
 @functools.cache
@@ -102,7 +119,7 @@ class Redis(Server):
     def start(self) -> None:
         self.port = free_port()
         options = ["--bind", "127.0.0.1", "--port", str(self.port), "--dir", self.folder, "--save", ""]
-        self.spawn(["redis-server", *options], self.port)
+        self.spawn(_in_root("redis-server", *options), self.port)
 
 
 class Rspamd(Server):
@@ -115,19 +132,19 @@ class Rspamd(Server):
         self._modules, self._settings = modules, settings or {}
 
     def start(self) -> None:
-        require("rspamd", "redis-server")
         go_offline()
         self._helpers = contextlib.ExitStack()
         self.redis = self._helpers.enter_context(Redis())
         self._controller, port = free_port(), free_port()
-        run, db = self.make_folder("run", _RSPAMD_USER), self.make_folder("db", _RSPAMD_USER)
+        user = _user_id(_RSPAMD_USER)
+        run, db = self.make_folder("run", user), self.make_folder("db", user)
         self.socket, self.inet_socket = f"unix:{run}/milter.sock", f"inet:127.0.0.1:{port}"
         etc = self._configure(port)
         for path in _COMPILED.glob("*"):
-            shutil.chown(shutil.copy(path, db), _RSPAMD_USER)
+            shutil.chown(shutil.copy(path, db), user)
 
         places = {"CONFDIR": etc, "LOCAL_CONFDIR": etc, "DBDIR": db, "RUNDIR": run, "LOGDIR": run}
-        command = ["rspamd", "-f", "-u", _RSPAMD_USER, "-g", _RSPAMD_USER, "-c", etc / "rspamd.conf"]
+        command = _in_root("rspamd", "-f", "-u", _RSPAMD_USER, "-g", _RSPAMD_USER, "-c", etc / "rspamd.conf")
         self.spawn([*command, *(f"--var={name}={path}" for name, path in places.items())], port, timeout=300)
         # Until its workers have loaded Hyperscan they use PCRE, and a timing would be unfair to them.
         wait_for(lambda: _has_hyperscan((run / "rspamd.log").read_bytes()), "Rspamd's Hyperscan", 300)
@@ -136,7 +153,7 @@ class Rspamd(Server):
             shutil.copy(path, _COMPILED)
 
     def _configure(self, port: int) -> Path:
-        etc = Path(shutil.copytree(_RSPAMD_ETC, self.folder / "etc", ignore=shutil.ignore_patterns("local.d")))
+        etc = Path(shutil.copytree(_ROOT / "etc/rspamd", self.folder / "etc", ignore=shutil.ignore_patterns("local.d")))
         for path in (etc / "modules.d").glob("*.conf"):
             without_remote_maps = re.sub(r'(?m)^\s*"(glob;)?https://.*\n', "", path.read_text())
             path.write_text(without_remote_maps.replace('"fallback+file://', '"'))
@@ -171,3 +188,27 @@ class Rspamd(Server):
             learned[spam] += bool(self.post("/learnspam" if spam else "/learnham", path.read_bytes()).get("success"))
         if min(learned) < _RSPAMD_MIN_LEARNS:
             print(f"Rspamd learned {learned[1]} spam and {learned[0]} ham, too few for its Bayes.", file=sys.stderr)
+
+
+class SpamAssassin(Server):
+    """Its spamd, at the unix socket `spamd`, with two children that last and the Bayes that `learned` gives it."""
+
+    def __init__(self, learned: Labelled) -> None:
+        self._learned = learned
+
+    def start(self) -> None:
+        go_offline()
+        settings = [f"--cf=bayes_path {self.folder}/bayes/words", "--cf=bayes_auto_learn 0"]
+        bayes = self.make_folder("bayes")
+        for label in ("spam", "ham"):
+            folder = self.make_folder(label)
+            for number, (path, spam) in enumerate(self._learned):
+                if spam == (label == "spam"):
+                    shutil.copy(path, folder / str(number))
+            subprocess.run(_in_root("sa-learn", "--local", "--quiet", *settings, f"--{label}", folder), check=True)
+        for path in (bayes, *bayes.iterdir()):
+            shutil.chown(path, _user_id("nobody"))
+        self.spamd = self.folder / "spamd.sock"
+        children = ["--min-children=2", "--max-children=2", "--max-spare=2", "--max-conn-per-child=1000000"]
+        options = ["--local", "--nouser-config", "--username=nobody", "--syslog=stderr", f"--socketpath={self.spamd}"]
+        self.spawn(_in_root("spamd", *options, *children, *settings), self.spamd)

@@ -1,17 +1,19 @@
-"""Time everything that a user calls, with default settings, beside Rspamd and bogofilter in the same run.
+"""Time everything that a user calls, with default settings, beside its peers in the same run.
 
     python -m benchmarks.speed INDEX... [--only PART...]
 
 Run it as root on a quiet machine. All sides learn the same random part of each corpus and are timed on the rest. A
 corpus of one class is timed with what was learned from the first that has both. Nothing can reach a network, so
 Rspamd runs without its network checks. CPU is summed over all of a filter's processes, and leaves out the client's.
+Ours is timed with the encoder and without it. benchmarks/peers.py says where the peers come from.
 
     milter     CPU a message, p99 latency and memory, driven by a milter client
     postfix    messages a second, and CPU a message, behind Postfix
     sockets    a unix socket against an inet one, behind Postfix (first corpus only)
+    spamc      CPU a message through spamc, beside SpamAssassin's spamd
     check      bulk `check`
     learn      bulk `learn` into a trained store
-    single     --help, status, one check, one piped learn and a warm start (first corpus only)
+    single     the commands on one message or none, and a warm start (first corpus only)
     stages     the cost of each inline stage
     scale      inline cost with a big synthetic store against a small one; it takes several minutes
 """
@@ -23,15 +25,14 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from benchmarks import peers, speed_commands, speed_milter
+from benchmarks import peers, speed_commands, speed_milter, speed_spamc
 from benchmarks.speed_commands import Trained
 from benchmarks.speed_mail import Site, Workload, sites, write_index
 from benchmarks.speed_measure import Row, command_for, figure, print_table, say, timed
 from knn_milter.errors import UserError
 from knn_milter.parallel import cores
-from tests.servers.serve import Serve
 
-PARTS = ("milter", "postfix", "sockets", "check", "learn", "single", "stages", "scale")
+PARTS = ("milter", "postfix", "sockets", "spamc", "check", "learn", "single", "stages", "scale")
 _SERVED = {"milter", "postfix", "sockets"}
 _FIRST_ONLY = {"sockets", "single"}
 
@@ -42,7 +43,7 @@ def _train(site: Site, folder: Path) -> Trained:
     stores = Trained(folder / "ours", folder / "bogofilter")
     command = command_for(stores.ours)
     timed([*command, "learn", "--index", write_index(folder / "learned", site.learned)])
-    timed([*command, "maintain"])
+    timed([*command, "maintain", "--quiet"])
     timed([*command, "check", site.learned[0][0]], statuses=(0, 1))  # compiles what the others have not
     for lesson in peers.bogofilter_lessons(stores.bogofilter, site.learned):
         timed(*lesson)
@@ -56,13 +57,14 @@ def _parts(site: Site, wanted: set[str], args: argparse.Namespace) -> Parts:
     with tempfile.TemporaryDirectory() as folder:
         stores = _train(site, Path(folder))
         if wanted & _SERVED:
-            with Serve({"state_dir": str(stores.ours)}) as ours, peers.Rspamd() as peer:
+            with peers.Rspamd() as peer:
                 peer.learn(site.learned)
                 for workload in site.workloads:
-                    yield "milter", speed_milter.milter(ours, peer, workload, args.messages)
-                    yield "postfix", speed_milter.postfix(ours, peer, workload, args.messages // 2)
-                yield "sockets", speed_milter.sockets(ours, peer, own, args.messages // 10)
+                    yield "milter", speed_milter.milter(stores.ours, peer, workload, args.messages)
+                    yield "postfix", speed_milter.postfix(stores.ours, peer, workload, args.messages)
+                yield "sockets", speed_milter.sockets(stores.ours, peer, own, args.messages // 10)
         for workload in site.workloads:
+            yield "spamc", speed_spamc.spamc(stores.ours, site.learned, workload, args.messages // 5)
             yield "check", speed_commands.check(stores, workload, args.bulk)
         yield "learn", speed_commands.learn(stores, own, args.bulk)
         yield "single", speed_commands.single(stores, own)
@@ -124,7 +126,7 @@ def _print(rows: dict[str, list[Row]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
-    add("indexes", nargs="*", type=Path, metavar="INDEX", help="lines of `spam|ham PATH`, one message a file")
+    add("indexes", nargs="*", type=Path, metavar="INDEX", help="lines of `spam|ham PATH`; A,B makes one corpus of two")
     add("--only", nargs="+", choices=PARTS, default=PARTS, metavar="PART")
     add("--learn", type=int, default=4000, metavar="N", help="the most messages to learn first (%(default)s)")
     add("--messages", type=int, default=2000, metavar="N", help="for each timing of the milter (%(default)s)")
@@ -140,7 +142,7 @@ def main() -> None:
         parser.error(str(error))
     if not found and set(args.only) != {"scale"}:
         parser.error("give at least one INDEX that has both spam and ham")
-    if _SERVED.intersection(args.only):
+    if {*_SERVED, "spamc"}.intersection(args.only):
         peers.go_offline()
     rows: dict[str, list[Row]] = {part: [] for part in PARTS}
     try:

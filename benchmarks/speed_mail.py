@@ -18,9 +18,9 @@ class Workload(NamedTuple):
         """Round and round if there are too few."""
         return [path for path, _ in itertools.islice(itertools.cycle(self.unseen), count)]
 
-    def messages(self, count: int) -> list[bytes]:
-        """As they travel, without an mbox's first line."""
-        stored = (path.read_bytes() for path in self.paths(count))
+    def messages(self, most: int) -> list[bytes]:
+        """As they travel, without an mbox's first line. None comes twice, since the encoder remembers recent texts."""
+        stored = (path.read_bytes() for path, _ in self.unseen[:most])
         return [raw.partition(b"\n")[2] if raw.startswith(b"From ") else raw for raw in stored]
 
 
@@ -32,12 +32,16 @@ class Site(NamedTuple):
 
 
 def sites(indexes: Sequence[Path], most_learned: int) -> list[Site]:
-    """Up to half of each corpus is learned. One with a single class joins the first that has both."""
+    """Up to half of each corpus is learned. One with a single class joins the first that has both.
+
+    Indexes that are joined by commas make one corpus.
+    """
     found, single = [], []
-    for index in indexes:
-        mail = [(Path(item.path).absolute(), spam) for item, spam in read_index(index)]
+    for joined in indexes:
+        files = [Path(each).absolute() for each in str(joined).split(",")]
+        mail = [(Path(item.path).absolute(), spam) for index in files for item, spam in read_index(index)]
         random.Random(0).shuffle(mail)
-        name = index.absolute().parent.name
+        name = " with ".join(index.parent.name for index in files)
         if len({spam for _, spam in mail}) < 2:
             single += [Workload(name, mail)] if mail else []
         else:

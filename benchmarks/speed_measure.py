@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -12,6 +13,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tests.servers.serve import COMMAND
+
+_MAPPING = re.compile(r"^\w+-\w+ \S+ (\w+) (\S+) (\d+) .*?^Rss: +(\d+).*?^Anonymous: +(\d+)", re.M | re.S)
+ENCODER = {True: "with the encoder", False: "without it"}
 
 
 class Row(NamedTuple):
@@ -43,10 +47,10 @@ def print_table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         print(f"| {' | '.join(cells)} |")
 
 
-def command_for(state_dir: Path) -> list[str]:
+def command_for(state_dir: Path, encoder: bool = True) -> list[str]:
     """knn-milter with default settings and this store."""
-    config = state_dir.with_name(f"{state_dir.name}.yaml")
-    config.write_text(f"state_dir: {state_dir.absolute()}\n")
+    config = state_dir.with_name(f"{state_dir.name}-{encoder}.yaml")
+    config.write_text(f"state_dir: {state_dir.absolute()}\nmeaning: {{enabled: {encoder}}}\n")
     return [*COMMAND, "-c", str(config)]
 
 
@@ -78,6 +82,15 @@ def family(*roots: int) -> list[int]:
 def cpu_seconds(pids: Iterable[int]) -> float:
     """By each process's own clock, as clock_getcpuclockid(3) names it: /proc counts only in ticks."""
     return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
+
+
+def own_megabytes(pids: Sequence[int]) -> float:
+    """What they would hold on a machine of their own: PSS would give other processes a share of the libraries."""
+    mapped: dict[tuple[str, ...], int] = {}  # kB, by the place in a file
+    for pid in pids:
+        for *place, resident, copied in _MAPPING.findall(Path(f"/proc/{pid}/smaps").read_text()):
+            mapped[*place] = max(mapped.get((*place,), 0), int(resident) - int(copied))
+    return sum(mapped.values()) / 1024 + megabytes(pids, ["Pss_Anon"])[0]
 
 
 def megabytes(pids: Iterable[int], fields: Sequence[str] = ("Pss",)) -> list[float]:

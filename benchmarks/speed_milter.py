@@ -1,8 +1,11 @@
 """The milter beside Rspamd's, alone and behind Postfix. Each connection carries one message, as most do at an MX."""
 
+import contextlib
 import multiprocessing
+import shutil
 import socket
 import statistics
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -11,16 +14,18 @@ from typing import Any, NamedTuple
 
 from benchmarks.peers import Rspamd
 from benchmarks.speed_mail import Workload
-from benchmarks.speed_measure import Row, command_for, cpu_seconds, family, megabytes, timed
+from benchmarks.speed_measure import ENCODER, Row, command_for, cpu_seconds, family, own_megabytes, timed
 from benchmarks.speed_store import filled_store, varied_mail
 from knn_milter.store import Store
+from tests.samples import samples
 from tests.servers.client import Client, split
 from tests.servers.postfix import Postfix
 from tests.servers.process import free_port
 from tests.servers.serve import Serve
 
 _WARM_UP = 100  # messages
-_ROUNDS = 4  # in which the sides take turns, so that a busy moment falls on both
+WARM_UP = [raw for spam in (True, False) for raw in samples(spam, _WARM_UP // 2)]
+_ROUNDS = 8  # in which the sides take turns, so that a busy moment falls on both
 _BUSY = 8  # connections
 _DISCARD = {"virtual_transport": "discard", "hopcount_limit": "500"}
 _HELLO, _QUIT = b"EHLO mail.example.org\r\n", b"QUIT\r\n"
@@ -98,14 +103,34 @@ def processes(server: Serve | Rspamd) -> list[int]:
     return [server.process.pid, *([server.redis.process.pid] if isinstance(server, Rspamd) else [])]
 
 
-def milter(ours: Serve, peer: Rspamd, workload: Workload, count: int) -> Iterator[Row]:
-    sides, mail = [_direct(ours), _direct(peer)], [split(raw) for raw in workload.messages(count)]
+@contextlib.contextmanager
+def services(state_dir: Path, kind: type[Serve] = Serve, **milter: object) -> Iterator[list[Serve]]:
+    """With the encoder and without it. They are new, so they remember no text, and each has a copy of the store."""
+    with contextlib.ExitStack() as stack:
+        folder, started = stack.enter_context(tempfile.TemporaryDirectory()), []
+        for encoder in ENCODER:
+            copy = shutil.copytree(state_dir, f"{folder}/{encoder}")
+            settings = {"state_dir": copy, "meaning": {"enabled": encoder}, "milter": {"workers": 2} | milter}
+            started.append(stack.enter_context(kind(settings)))
+        yield started
+
+
+def rows_of(measure: str, mail: str, peer: str, figures: Sequence[float], **options: bool) -> Iterator[Row]:
+    """The `figures` are those of our `services`, and then the peer's."""
+    for words, ours in zip(ENCODER.values(), figures, strict=False):
+        yield Row(f"{measure}, {words}", mail, ours, peer, figures[len(ENCODER)], **options)
+
+
+def milter(state_dir: Path, peer: Rspamd, workload: Workload, count: int) -> Iterator[Row]:
+    mail = [split(raw) for raw in workload.messages(count)]
     for connections, words in ((1, "1 connection"), (_BUSY, f"{_BUSY} connections")):
-        mine, theirs = race(sides, mail, connections)
-        yield Row(f"milter: CPU a message at {words}, ms", workload.name, mine.cpu_ms, "Rspamd", theirs.cpu_ms)
-        yield Row(f"milter: p99 latency at {words}, ms", workload.name, mine.p99_ms, "Rspamd", theirs.p99_ms)
-    (my_size,), (their_size,) = (megabytes(family(*side.roots)) for side in sides)
-    yield Row("milter: memory (PSS) of two workers, MB", workload.name, my_size, "Rspamd and Redis", their_size)
+        with services(state_dir) as ours:
+            sides = [_direct(server) for server in (*ours, peer)]
+            runs = race(sides, mail, connections, list(map(split, WARM_UP)))
+            sizes = [own_megabytes(family(*side.roots)) for side in sides]
+        yield from rows_of(f"milter: CPU a message at {words}, ms", workload.name, "Rspamd", [r.cpu_ms for r in runs])
+        yield from rows_of(f"milter: p99 latency at {words}, ms", workload.name, "Rspamd", [r.p99_ms for r in runs])
+    yield from rows_of("milter: memory of two workers, MB", workload.name, "Rspamd and Redis", sizes)
 
 
 def _wire(raw: bytes) -> bytes:
@@ -129,29 +154,29 @@ def _smtp(mta: Postfix, behind: Serve | Rspamd | None = None) -> Side:
     return Side(send, processes(behind) if behind else ())
 
 
-def postfix(ours: Serve, peer: Rspamd, workload: Workload, count: int) -> Iterator[Row]:
+def postfix(state_dir: Path, peer: Rspamd, workload: Workload, count: int) -> Iterator[Row]:
     """Postfix queues each message, then discards it."""
-    with (
-        Postfix(ours.socket, settings=_DISCARD) as with_ours,
-        Postfix(peer.socket, settings=_DISCARD) as with_peer,
-        Postfix(settings=_DISCARD) as bare,
-    ):
-        sides = [_smtp(with_ours, ours), _smtp(with_peer, peer), _smtp(bare)]
-        mine, theirs, ceiling = race(sides, list(map(_wire, workload.messages(count))), _BUSY)
-    yield Row("behind Postfix: the filter's CPU a message, ms", workload.name, mine.cpu_ms, "Rspamd", theirs.cpu_ms)
-    measure = f"behind Postfix: messages a second at {_BUSY} connections"
-    yield Row(measure, workload.name, mine.rate, "Rspamd", theirs.rate, more_is_better=True)
-    yield Row(measure, workload.name, mine.rate, "no milter", ceiling.rate, more_is_better=True)
+    with services(state_dir) as ours, contextlib.ExitStack() as stack:
+        sides = [_smtp(stack.enter_context(Postfix(each.socket, settings=_DISCARD)), each) for each in (*ours, peer)]
+        runs = race(sides, list(map(_wire, workload.messages(count))), _BUSY, list(map(_wire, WARM_UP)))
+    name = workload.name
+    yield from rows_of("behind Postfix: the filter's CPU a message, ms", name, "Rspamd", [run.cpu_ms for run in runs])
+    rates = [run.rate for run in runs]
+    yield from rows_of("behind Postfix: messages a second", name, "Rspamd", rates, more_is_better=True)
 
 
-def sockets(ours: Serve, peer: Rspamd, workload: Workload, count: int) -> Iterator[Row]:
-    settings = {"state_dir": str(ours.state_dir), "milter": {"socket": f"inet:127.0.0.1:{free_port()}"}}
-    with Serve(settings) as inet:
-        for kind, pair in (("unix", (ours.socket, peer.socket)), ("inet", (inet.socket, peer.inet_socket))):
-            with Postfix(pair[0], settings=_DISCARD) as with_ours, Postfix(pair[1], settings=_DISCARD) as with_peer:
-                mine, theirs = race([_smtp(with_ours), _smtp(with_peer)], list(map(_wire, workload.messages(count))), 1)
-            measure = f"behind Postfix: median SMTP session, {kind} socket, ms"
-            yield Row(measure, workload.name, mine.median_ms, "Rspamd", theirs.median_ms)
+def sockets(state_dir: Path, peer: Rspamd, workload: Workload, count: int) -> Iterator[Row]:
+    mail, warm_up = list(map(_wire, workload.messages(count))), list(map(_wire, WARM_UP))
+    inet = {"socket": f"inet:127.0.0.1:{free_port()}"}
+    for kind, settings, theirs in (("unix", {}, peer.socket), ("inet", inet, peer.inet_socket)):
+        with (
+            Serve({"state_dir": str(state_dir), "meaning": {}, "milter": settings}) as ours,
+            Postfix(ours.socket, settings=_DISCARD) as with_ours,
+            Postfix(theirs, settings=_DISCARD) as with_peer,
+        ):
+            mine, other = race([_smtp(with_ours), _smtp(with_peer)], mail, 1, warm_up)
+        measure = f"behind Postfix: median SMTP session, {kind} socket, ms"
+        yield Row(measure, workload.name, mine.median_ms, "Rspamd", other.median_ms)
 
 
 def scale(folder: Path, sizes: Sequence[int], count: int) -> Iterator[Row]:

@@ -3,6 +3,7 @@
 import logging
 import os
 import select
+import threading
 
 _STDERR = 2
 _PATIENCE_MS = 1000
@@ -10,11 +11,14 @@ _PATIENCE_MS = 1000
 
 def log_to_stderr() -> None:
     """The package's own news, and everyone's warnings."""
-    logging.basicConfig(handlers=[_Lines()], force=True)
+    logging.basicConfig(handlers=[_lines], force=True)
     logging.getLogger("knn_milter").setLevel(logging.INFO)
-    # There is a line for each message, and none shows where it came from. The logging HOWTO names these savings.
-    logging._srcfile = None
-    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
+
+
+def log_line(text: str) -> None:
+    """As `log.info`, for the line that every message gets: making a record would cost a tenth of its scan."""
+    with _lines.lock:
+        _lines.write(text)
 
 
 class _Lines(logging.Handler):
@@ -25,16 +29,20 @@ class _Lines(logging.Handler):
 
     def __init__(self) -> None:
         super().__init__()
+        self.lock: threading.RLock
         self._lost = 0
         self._writable = select.poll()
         self._writable.register(_STDERR, select.POLLOUT)
 
     def emit(self, record: logging.LogRecord) -> None:
         text = record.getMessage()
-        if not text.isprintable():
-            text = text.encode("unicode_escape").decode()
         if record.levelno >= logging.WARNING:
             text = f"{'warning' if record.levelno == logging.WARNING else 'error'}: {text}"
+        self.write(text)
+
+    def write(self, text: str) -> None:
+        if not text.isprintable():
+            text = text.encode("unicode_escape").decode()
         if self._lost:
             text = f"warning: {self._lost} log lines were lost\n{text}"
         try:
@@ -44,3 +52,6 @@ class _Lines(logging.Handler):
             self._lost = 0
         except OSError:
             self._lost += 1
+
+
+_lines = _Lines()

@@ -113,10 +113,10 @@ class _Worker:
         if left := self._connections:
             log.warning("a worker leaves %d open connections to the mail server's default action", left)
 
-    async def _scan(self, message: Message, envelope: Envelope, queue_id: str) -> Ruling:
+    def _scan(self, message: Message, envelope: Envelope, queue_id: str) -> Ruling:
         return self._in_time(self._model.scan, message, envelope, queue_id)
 
-    async def _advise(self, message: Message, envelope: Envelope, queue_id: str) -> Ruling:
+    def _advise(self, message: Message, envelope: Envelope, queue_id: str) -> Ruling:
         """A scan for a client that decides by itself what becomes of the mail."""
         return self._in_time(lambda: self._model.scan(message, envelope, queue_id, can_act=False))
 

@@ -10,6 +10,7 @@ from knn_milter.config import Config
 from knn_milter.config.entries import parse_network
 from knn_milter.failure import Failure, guarded
 from knn_milter.front.judging import Arrived, Count, Judge, Scan
+from knn_milter.log import log_line
 from knn_milter.mail.envelope import Envelope
 from knn_milter.mail.message import Message
 from knn_milter.mail.networks import Networks
@@ -82,7 +83,7 @@ class MilterFrontEnd:
 
     async def _answer(self, received: Received, ended: float) -> bytes:
         if received.mail.exempt:
-            log.info("%s: verdict=skipped reason=%s", received.queue_id, received.mail.exempt)
+            log_line(f"{received.queue_id}: verdict=skipped reason={received.mail.exempt}")
             self._count(None, 0.0)
             if received.mail.is_outgoing:
                 self._note_after_answer(received, received.mail.finish)

@@ -3,6 +3,7 @@
 A packet is its length in four bytes, a letter, and a payload. Numbers are big-endian, and each string ends in a NUL.
 """
 
+import functools
 import struct
 from typing import Final, NamedTuple
 
@@ -53,9 +54,11 @@ _ACTIONS = MAY_ADD_HEADERS | MAY_CHANGE_HEADERS | MAY_QUARANTINE | _MAY_CHOOSE_M
 _FLAGS = sum(NO_REPLY.values()) | sum(_NOT_SENT.values()) | LEADING_SPACE
 _AT_MAIL, _AT_END_OF_MESSAGE = 2, 5
 _WANTED_MACROS = {_AT_MAIL: b"i {auth_authen}", _AT_END_OF_MESSAGE: b"i"}  # Sendmail gives the queue id early
+_WITH_WANTED_MACROS = frozenset((MAIL, DATA, END_OF_MESSAGE))
 _INTERNET_FAMILIES = (b"4", b"6")
 _LARGEST_PACKET = 1 << 20
 _NUMBER = struct.Struct("!I")
+_LENGTH_BYTES = _NUMBER.size
 _OPTIONS = struct.Struct("!III")
 NUL: Final = b"\0"
 
@@ -70,30 +73,36 @@ class Options(NamedTuple):
     flags: int
 
 
-def take_packets(unread: bytearray) -> list[Packet]:
-    """Remove the whole packets from the start of `unread`."""
-    packets, start = [], 0
-    while len(unread) - start >= _NUMBER.size:
-        (length,) = _NUMBER.unpack_from(unread, start)
+def take_packets(data: bytes) -> tuple[list[Packet], int]:
+    """The whole packets at the start of `data`, and the bytes that they fill. Macros of no use are left out."""
+    packets, start, size = [], 0, len(data)
+    while start + _LENGTH_BYTES <= size:
+        (length,) = _NUMBER.unpack_from(data, start)
         if not 0 < length <= _LARGEST_PACKET:
             raise ProtocolError(f"a packet claims {length} bytes")
-        letter = start + _NUMBER.size
-        if letter + length > len(unread):
+        letter = start + _LENGTH_BYTES
+        if letter + length > size:
             break
         start = letter + length
-        packets.append((unread[letter], bytes(unread[letter + 1 : start])))
-    del unread[:start]
-    return packets
+        # Postfix sends macros before each header, which would double the packets.
+        if data[letter] != MACROS or (length > 1 and data[letter + 1] in _WITH_WANTED_MACROS):
+            packets.append((data[letter], data[letter + 1 : start]))
+    return packets, start
 
 
-def agree(offer: bytes) -> Options:
-    """Ask for as few events and replies as will do."""
+@functools.lru_cache(1)  # a mail server makes the same offer each time
+def agree(offer: bytes) -> tuple[Options, bytes]:
+    """Ask for as few events and replies as will do. Returns the options and the packet that asks for them."""
     if len(offer) < _OPTIONS.size:
         raise ProtocolError("the negotiation is cut short")
     offered = Options(*_OPTIONS.unpack_from(offer))
     if offered.version < _OLDEST_VERSION:
         raise ProtocolError(f"protocol {offered.version} is too old")
-    return Options(min(offered.version, _VERSION), offered.actions & _ACTIONS, offered.flags & _FLAGS)
+    options = Options(min(offered.version, _VERSION), offered.actions & _ACTIONS, offered.flags & _FLAGS)
+    payload = _OPTIONS.pack(*options)
+    if options.actions & _MAY_CHOOSE_MACROS:
+        payload += b"".join(_NUMBER.pack(stage) + names + NUL for stage, names in _WANTED_MACROS.items())
+    return options, _packet(b"O", payload)
 
 
 def macros(payload: bytes) -> dict[bytes, bytes]:
@@ -126,13 +135,7 @@ def _packet(letter: bytes, payload: bytes = b"") -> bytes:
 CONTINUE: Final = _packet(b"c")
 
 
-def negotiated(options: Options) -> bytes:
-    payload = _OPTIONS.pack(*options)
-    if options.actions & _MAY_CHOOSE_MACROS:
-        payload += b"".join(_NUMBER.pack(stage) + names + NUL for stage, names in _WANTED_MACROS.items())
-    return _packet(b"O", payload)
-
-
+@functools.lru_cache(64)  # most of ours are the same each time
 def append_header(name: bytes, value: bytes) -> bytes:
     return _packet(b"h", name + NUL + value + NUL)
 

@@ -64,11 +64,11 @@ class Session:
         self._begin, self._max_recipients = begin, max_recipients
         self._state = State()
         self._mail: Arriving | None = None
-        self._unread = bytearray()
+        self._unread = b""
         self._packets: deque[protocol.Packet] = deque()
         if saved:
             values = json.loads(saved)
-            self._unread += bytes.fromhex(values["unread"])
+            self._unread = bytes.fromhex(values["unread"])
             known = values.keys() & {field.name for field in dataclasses.fields(State)}
             self._state = State(**{name: values[name] for name in known})
 
@@ -80,30 +80,33 @@ class Session:
 
     def advance(self, data: bytes) -> bytes:
         """Take more bytes, and go on to their end or to that of a message. Returns the replies so far."""
-        self._unread += data
-        self._packets += protocol.take_packets(self._unread)
-        replies = bytearray()
-        while self._packets and not (self.received or self.is_over):
-            letter, payload = self._packets.popleft()
-            if letter == protocol.NEGOTIATE:
-                replies += self._negotiate(payload)
-                continue
-            self._take(letter, payload)
-            if letter in protocol.NO_REPLY and not self._state.flags & protocol.NO_REPLY[letter]:
-                replies += protocol.CONTINUE
-        return bytes(replies)
+        packets, replies = self._packets, []
+        if data:
+            data = self._unread + data
+            whole, taken = protocol.take_packets(data)
+            packets += whole
+            self._unread = data[taken:]
+        while packets and not (self.received or self.is_over):
+            letter, payload = packets.popleft()
+            if letter == protocol.HEADER:  # most packets are
+                (self._mail or self._arriving()).take_header(payload)
+            elif letter == protocol.NEGOTIATE:
+                replies.append(self._negotiate(payload))
+            else:
+                self._take(letter, payload)
+            if protocol.NO_REPLY.get(letter, 0) & ~self._state.flags:
+                replies.append(protocol.CONTINUE)
+        return b"".join(replies)
 
     def _negotiate(self, offer: bytes) -> bytes:
-        options = protocol.agree(offer)
+        options, reply = protocol.agree(offer)
         self._drop_message()
         self._state = State(options.actions, options.flags)
-        return protocol.negotiated(options)
+        return reply
 
     def _take(self, letter: int, payload: bytes) -> None:
         state = self._state
         match letter:
-            case protocol.HEADER:
-                self._arriving().take_header(payload)
             case protocol.MACROS:
                 self._take_macros(payload)
             case protocol.BODY:
@@ -134,11 +137,8 @@ class Session:
                 raise protocol.ProtocolError(f"there is no event number {letter}")
 
     def _take_macros(self, payload: bytes) -> None:
-        event = payload[0] if payload else None
-        if event not in (protocol.MAIL, protocol.DATA, protocol.END_OF_MESSAGE):
-            return
         macros = protocol.macros(payload)
-        if event == protocol.MAIL:
+        if payload[0] == protocol.MAIL:
             self._state.logged_in = bool(macros.get(b"auth_authen"))
         if queue_id := macros.get(b"i"):
             self._state.queue_id = queue_id.decode() if _QUEUE_ID.fullmatch(queue_id) else _NO_QUEUE_ID

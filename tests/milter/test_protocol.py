@@ -6,6 +6,7 @@ import random
 import socket
 import struct
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -13,6 +14,8 @@ import uvloop
 
 from knn_milter.config import Config
 from knn_milter.config.serving import Milter
+from knn_milter.failure import Failure
+from knn_milter.front.judging import Arrived, Judge
 from knn_milter.mail.envelope import Envelope
 from knn_milter.mail.message import read_message
 from knn_milter.milter.arriving import Arriving
@@ -142,7 +145,7 @@ def front_end(scan, note_outgoing=None, **settings):
 
 
 def test_a_scan_gets_the_envelope(mta_class):
-    async def scan(message, envelope, queue_id):
+    def scan(message, envelope, queue_id):
         seen.append(envelope)
         return HAM
 
@@ -154,7 +157,7 @@ def test_a_scan_gets_the_envelope(mta_class):
 
 @pytest.mark.parametrize("skip", [True, False])
 def test_outgoing_mail_is_noted_and_a_fault_there_harms_no_mail(root, skip):
-    async def scan(message, envelope, queue_id):
+    def scan(message, envelope, queue_id):
         return HAM
 
     def note_outgoing(message, envelope):
@@ -170,17 +173,9 @@ def test_outgoing_mail_is_noted_and_a_fault_there_harms_no_mail(root, skip):
     assert (b"X-Spam" not in copy) == skip
 
 
-def test_scans_wait_side_by_side_and_no_longer_than_the_deadline():
-    async def scan(message, envelope, queue_id):
-        await (asyncio.sleep(1000) if envelope.helo == "slow" else all_have_come.wait())
-        return HAM
+def test_a_message_that_has_waited_past_the_deadline_is_not_scanned():
+    def outcome(waited):
+        arrived = Arrived(read_message(note()), Envelope(), "Q1", None, time.monotonic() - waited)
+        return asyncio.run(Judge(lambda *_: HAM, lambda *_: None, deadline=60).judge(arrived)).outcome
 
-    def send(helo):
-        with Client(address, helo=helo) as client:
-            return client.send(note()).added["X-Spam-Status"]
-
-    all_have_come = asyncio.Barrier(20)
-    with front_end(scan, deadline=2) as address, ThreadPoolExecutor(21) as pool:
-        slow, *others = pool.map(send, ["slow"] + ["quick"] * 20)
-    assert slow.endswith("verdict=unscanned reason=deadline")
-    assert not any("unscanned" in each for each in others)
+    assert (outcome(0), outcome(61)) == (HAM, Failure("deadline"))

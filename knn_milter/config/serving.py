@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+import functools
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -122,7 +123,7 @@ class Serving:
         if len(set(map(entries.parse_name, self.recipients))) < len(self.recipients):
             raise Invalid("recipients", "names one address or domain twice, in different spellings")
 
-    @property
+    @functools.cached_property
     def subject_tags(self) -> tuple[str, ...]:
         """Every tag that these settings can put before a subject."""
         every = [self.actions, *(recipient.actions for recipient in self.recipients.values())]

@@ -62,6 +62,11 @@ def words(text: Bytes, at: int, end: int, tag: np.uint64, family: int, out: Ids,
 
 
 @helper
+def text_words(text: Bytes, out: Ids, size: int) -> int:
+    return words(text, 0, min(len(text), WORD_BYTES), WORD, BODY_TOKENS, out, size)
+
+
+@helper
 def four_grams(text: Bytes, at: int, end: int, table: Bytes, family: int, out: Ids, size: int) -> int:
     window, grams = np.uint32(0), out[size : size + max(min(end - at, GRAM_BYTES - size), 0)]
     for i in range(len(grams)):
@@ -159,7 +164,7 @@ def hash_features(
     bounds[1] = distinct(tokens[:size], seen, out, 0)
 
     first = words(subject, 0, min(len(subject), SUBJECT_BYTES), WORD, BODY_TOKENS, tokens, 0)
-    last = words(text, 0, min(len(text), WORD_BYTES), WORD, BODY_TOKENS, tokens, first)
+    last = text_words(text, tokens, first)
     size = words(markup, 0, min(len(markup), MARKUP_BYTES), MARKUP, BODY_TOKENS, tokens, last)
     size = words(attachments, 0, min(len(attachments), NAME_BYTES), FILE_NAME, BODY_TOKENS, tokens, size)
     size = link_features(links, tokens, size)

@@ -9,7 +9,7 @@ import itertools
 import re
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from knn_milter.mail.content import Content
 from knn_milter.mail.fields import (
@@ -76,6 +76,10 @@ class Message:
     @property
     def size(self) -> int:
         return len(self.head) + len(self.body)
+
+    def without_body(self, stored_id: str) -> "Message":
+        """All that is wanted of it once its content has been read."""
+        return Message(self.head, self.first, [replace(self.parts[0], body=b"")], b"", b"", self.signals, _id=stored_id)
 
     def arrival(self) -> float:
         """When it came, by the newest Received header or else its Date, and never later than now."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from knn_milter.config import Config
 from knn_milter.extract.encoder import meaning_of
-from knn_milter.extract.features import Extractor, Features
+from knn_milter.extract.features import Extracting, Features
 from knn_milter.mail.content import Content
 from knn_milter.mail.message import Message
 from knn_milter.mail.mime import read_content
@@ -38,7 +38,7 @@ class Learner:
     """For one thread. It never writes to an array that a generation holds: it copies the array first."""
 
     def __init__(
-        self, config: Config, generation: Generation, extractor: Extractor, stored_vectors: StoredVectors | None = None
+        self, config: Config, generation: Generation, extractor: Extracting, stored_vectors: StoredVectors | None = None
     ) -> None:
         self._encoder, self._stored_vectors = generation.usable_encoder(config), stored_vectors
         self._report_meanings, self._report_names = (

@@ -1,14 +1,14 @@
 """The features of many examples at once, as arrays."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from knn_milter.config import Config
 from knn_milter.extract import attributes, tokens
-from knn_milter.extract.features import Extractor, Recipe
+from knn_milter.extract.features import Extractor, Features, Recipe
 from knn_milter.extract.likeness import LIKENESS, Likenesses, describe
 from knn_milter.extract.tokens import Ids
 from knn_milter.mail.content import Content
@@ -53,20 +53,27 @@ class Method(NamedTuple):
 _extractor = functools.lru_cache(1)(Extractor)
 
 
+def features_in(method: Method, copies: Sequence[bytes | None]) -> Iterator[Features]:
+    extractor = _extractor(method.recipe)
+    for messages in bounded_batches(map(method.completer.complete, map(message_in, copies)), lambda each: each.size):
+        yield from extractor.extract(messages)
+
+
 def extract_batch(method: Method, copies: Sequence[bytes | None]) -> Extracted:
-    recipe, completer = method
-    extractor, columns = _extractor(recipe), {rule.name: column for column, rule in enumerate(recipe.rules)}
-    bounds = np.empty((len(copies), tokens.FAMILIES + 1), np.int64)
-    values = np.empty((len(copies), attributes.COUNT), np.float32)
-    hits, likenesses = np.zeros((len(copies), len(columns)), np.bool_), np.zeros(len(copies), LIKENESS)
-    lists = np.zeros(len(copies), np.int64)
+    return as_arrays(method.recipe, features_in(method, copies), len(copies))
+
+
+def as_arrays(recipe: Recipe, mail: Iterable[Features], count: int) -> Extracted:
+    columns = {rule.name: column for column, rule in enumerate(recipe.rules)}
+    bounds = np.empty((count, tokens.FAMILIES + 1), np.int64)
+    values = np.empty((count, attributes.COUNT), np.float32)
+    hits, likenesses = np.zeros((count, len(columns)), np.bool_), np.zeros(count, LIKENESS)
+    lists = np.zeros(count, np.int64)
     ids: list[Ids] = []
-    mail = bounded_batches(map(completer.complete, map(message_in, copies)), lambda message: message.size)
-    extracted = (pair for messages in mail for pair in zip(messages, extractor.extract(messages), strict=True))
-    for row, (message, features) in enumerate(extracted):
+    for row, features in enumerate(mail):
         ids.append(features.ids.copy())
-        bounds[row], values[row], lists[row] = features.bounds, features.attributes, list_key(message)
-        describe(message, features.content, likenesses, row)
+        bounds[row], values[row], lists[row] = features.bounds, features.attributes, list_key(features.message)
+        describe(features.message, features.content, likenesses, row)
         for name in features.rules:
             hits[row, columns[name]] = True
     return Extracted(np.concatenate(ids), _chained(bounds), values, hits, likenesses, lists)

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +28,8 @@ from knn_milter.nightly import window
 from knn_milter.nightly.calibration import HeldOut, fair_sample, newest_ham, threshold_for
 from knn_milter.nightly.encoding import Shelf, vectors_of
 from knn_milter.nightly.engines.choice import LOCAL, Engine
-from knn_milter.nightly.extraction import Fetch, extract, joined, sample_contents
+from knn_milter.nightly.extraction import Extracted, Fetch, extract, joined, sample_contents
+from knn_milter.nightly.keeping import KeptFeatures
 from knn_milter.nightly.meaning import with_meaning
 from knn_milter.nightly.placing import Points, held_out_margins, labels_of, with_unfitted
 from knn_milter.nightly.precedents import reported_precedents, stored_precedents
@@ -58,12 +59,17 @@ class Candidate(NamedTuple):
 def fit(
     config: Config, examples: Sequence[Example], fetch: Fetch, engine: Engine = LOCAL,
     earlier_costs: Mapping[str, float] | None = None, time_rules: bool = False, shelf: Shelf | None = None,
+    kept: KeptFeatures | None = None,
 ) -> Candidate:  # fmt: skip
     """Without `time_rules`, rules cost what they did earlier, or else nothing. Without a `shelf`, no meaning."""
+
+    def extracted(some: Sequence[Example], recipe: Recipe) -> Iterator[Extracted]:
+        return kept.arrays(some, recipe) if kept else extract(config, some, fetch, recipe, engine)
+
     newest, older = window.split(config, examples)
     sample = sample_contents(window.spam_for_keywords(config, newest), fetch, config.authserv_ids, _KEYWORD_SAMPLE)
     recipe = Recipe(load_rules(config.rules), config.authserv_ids, commonest_words(sample))
-    data = joined(extract(config, newest, fetch, recipe, engine))
+    data = joined(extracted(newest, recipe))
 
     vetting = vet(config, newest, data)
     fitted, data = [each.example for each in vetting.kept], data.only([each.row for each in vetting.kept])
@@ -81,8 +87,7 @@ def fit(
     del data  # most of the job's memory
 
     everyone = [*fitted, *older]
-    batches = extract(config, older, fetch, generation.recipe(config), engine)
-    points = with_unfitted(points, generation, older, batches)
+    points = with_unfitted(points, generation, older, extracted(older, generation.recipe(config)))
     believed = np.concatenate([believed, _believed_unfitted(generation, older, points.priors[len(fitted) :])])
     typical = np.array([each.is_typical for each in vetting.kept] + [not each.rests_on_few for each in older])
     chosen, condensation = _references(config, generation, everyone, points, believed, typical, engine)

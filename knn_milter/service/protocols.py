@@ -2,14 +2,13 @@
 
 import dataclasses
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from knn_milter.config import Config
-from knn_milter.extract.features import Extractor
-from knn_milter.mail.message import Message
+from knn_milter.extract.features import Features
 from knn_milter.model.decision import decide
 from knn_milter.model.example import ADMINISTRATOR, Claim, Example
 from knn_milter.model.generation import Generation
@@ -17,14 +16,15 @@ from knn_milter.model.learner import Learner
 from knn_milter.model.model import Model, index_of
 from knn_milter.native.arrays import Integers
 from knn_milter.nightly.fit import fit
+from knn_milter.nightly.keeping import KeptExtractor, KeptFeatures
+from knn_milter.parallel import batches
 from knn_milter.progress import progress
 from knn_milter.service.corpus import Corpus, suffice
-from knn_milter.signals.completing import Completer
-from knn_milter.store import message_in
 from knn_milter.verdict import Verdict
 
 KS = (*range(1, 16), 20, 30)
 _IMPORTED_PART = 5
+_BATCH = 500
 _NIGHTLY_GROWTH = 1.25  # with immediate feedback, a night falls whenever the examples have grown this much
 
 Split = tuple[Sequence[int], Sequence[int]]  # what to learn and what to score, by position
@@ -74,38 +74,44 @@ class Reporting:
 class _Scorer:
     """Scores by all that its learner has been taught, without the lists."""
 
-    def __init__(self, config: Config, generation: Generation) -> None:
+    def __init__(self, config: Config, generation: Generation, kept: KeptFeatures) -> None:
         self._k, self._theta = config.model.k or generation.classifier.default_k, config.model.theta
         self._config = dataclasses.replace(config, model=dataclasses.replace(config.model, k=max(*KS, self._k)))
-        self._extractor, self._index = Extractor(generation.recipe(config)), index_of(config, generation.references)
-        self._completer = Completer.of(config)
+        self._extractor = KeptExtractor(kept, generation.recipe(config))
+        self._index = index_of(config, generation.references)
         self.learner = Learner(config, generation, self._extractor)
 
-    def score(self, position: int, spam: bool, message: Message) -> Result:
+    def score(self, position: int, spam: bool, features: Features) -> Result:
         generation = self.learner.generation(for_a_moment=True)
         if len(generation.references) > len(self._index):
             self._index.add(generation.references[len(self._index) :])
         model = Model(self._config, generation, self._index)
-        ((_, evidence),) = model.weigh(self._extractor.extract([self._completer.complete(message)]))
+        ((_, evidence),) = model.weigh([self._extractor.adapted(features)])
         verdict, *by_k = (decide(model.with_fewer_neighbours(evidence, k), theta=self._theta) for k in (self._k, *KS))
         return Result(position, spam, verdict, tuple(each.verdict == "spam" for each in by_k))
 
 
-def _scorer_for(config: Config, corpus: Corpus, examples: Sequence[Example]) -> _Scorer:
+def _scorer_for(config: Config, corpus: Corpus, kept: KeptFeatures, examples: Sequence[Example]) -> _Scorer:
     if suffice(config, examples):
-        return _Scorer(config, fit(config, examples, corpus.fetch, shelf=corpus.shelf).generation)
-    scorer = _Scorer(config, Generation())
-    scorer.learner.learn((example, message_in(*corpus.fetch([example.id]))) for example in examples)
+        return _Scorer(config, fit(config, examples, corpus.fetch, shelf=corpus.shelf, kept=kept).generation, kept)
+    scorer = _Scorer(config, Generation(), kept)
+    messages = [features.message for features in kept.of([example.id for example in examples])]
+    scorer.learner.learn(zip(examples, messages, strict=True))
     return scorer
 
 
+def _in_turn(corpus: Corpus, kept: KeptFeatures, positions: Sequence[int]) -> Iterator[tuple[int, Features]]:
+    for batch in batches(positions, _BATCH):
+        yield from zip(batch, kept.of([corpus.examples[at].id for at in batch]), strict=True)
+
+
 def run_splits(config: Config, corpus: Corpus, splits: Sequence[Split]) -> list[Result]:
-    results = []
+    kept, results = KeptFeatures(config, corpus.fetch), []
     with progress("evaluating", sum(len(scored) for _, scored in splits)) as advance:
         for learned, scored in splits:
-            scorer = _scorer_for(config, corpus, corpus.distinct(learned))
-            for at in scored:
-                results.append(scorer.score(at, corpus.examples[at].spam, corpus.message(at)))
+            scorer = _scorer_for(config, corpus, kept, corpus.distinct(learned))
+            for at, features in _in_turn(corpus, kept, scored):
+                results.append(scorer.score(at, corpus.examples[at].spam, features))
                 advance(1)
     return results
 
@@ -113,13 +119,14 @@ def run_splits(config: Config, corpus: Corpus, splits: Sequence[Split]) -> list[
 def run_service(config: Config, corpus: Corpus, steps: int) -> list[Result]:
     """As a site teaches: import a fifth; then report only mistakes, with a night after each step."""
     splits, reporting, results = service_steps(len(corpus.examples), steps), Reporting(), []
+    kept = KeptFeatures(config, corpus.fetch)
     learned = {corpus.examples[at].id: _taught(corpus.examples[at], is_report=False) for at in splits[0][0]}
     with progress("evaluating", sum(len(step) for _, step in splits)) as advance:
         for _, step in splits:
-            scorer = _scorer_for(config, corpus, list(learned.values()))
-            for at in step:
+            scorer = _scorer_for(config, corpus, kept, list(learned.values()))
+            for at, features in _in_turn(corpus, kept, step):
                 example = corpus.examples[at]
-                results.append(scorer.score(at, example.spam, corpus.message(at)))
+                results.append(scorer.score(at, example.spam, features))
                 if reporting.reports(example.spam, results[-1].verdict.verdict == "spam"):
                     learned[example.id] = _taught(example, is_report=True)
                 advance(1)
@@ -132,20 +139,20 @@ def _taught(example: Example, is_report: bool) -> Example:
 
 def run_feedback(config: Config, corpus: Corpus) -> list[Result]:
     """TREC's immediate feedback: score a message, then report it."""
-    scorer, fitted_on, results = _Scorer(config, Generation()), 0, []
+    kept = KeptFeatures(config, corpus.fetch)
+    scorer, fitted_on, results = _Scorer(config, Generation(), kept), 0, []
     learned: dict[str, Example] = {}
     spam = 0
     with progress("evaluating", len(corpus.examples)) as advance:
-        for at, example in enumerate(corpus.examples):
-            message = corpus.message(at)
-            results.append(scorer.score(at, example.spam, message))
+        for at, features in _in_turn(corpus, kept, range(len(corpus.examples))):
+            example = corpus.examples[at]
+            results.append(scorer.score(at, example.spam, features))
             earlier = learned.get(example.id)
             if not earlier or earlier.spam != example.spam:
                 learned[example.id] = example._replace(claims=(Claim(ADMINISTRATOR, example.spam, at, is_report=True),))
-                scorer.learner.learn([(learned[example.id], message)])
+                scorer.learner.learn([(learned[example.id], features.message)])
                 spam += example.spam - bool(earlier and earlier.spam)
             if len(learned) > fitted_on * _NIGHTLY_GROWTH and not config.model.shortfall(spam, len(learned) - spam):
-                generation = fit(config, list(learned.values()), corpus.fetch, shelf=corpus.shelf).generation
-                scorer, fitted_on = _Scorer(config, generation), len(learned)
+                scorer, fitted_on = _scorer_for(config, corpus, kept, list(learned.values())), len(learned)
             advance(1)
     return results

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from knn_milter.errors import UserError
 from knn_milter.extract.rules.expression import evaluate
@@ -14,14 +14,28 @@ from knn_milter.mail.content import Content
 _REMEMBERED = 4096  # combinations of hits; most mail repeats an earlier one
 
 
+class LiveRules:
+    """Those that are not retired."""
+
+    def __init__(self, rules: Sequence[Rule], retired: frozenset[str]) -> None:
+        self.rules = [rule for rule in rules if rule.pinned or rule.name not in retired]
+        self._order = {rule.name: place for place, rule in enumerate(self.rules)}
+        self._spam = frozenset(rule.name for rule in self.rules if not rule.ham) - unlearned(rules)
+
+    def among(self, fired: Iterable[str]) -> tuple[str, ...]:
+        """The names that a message shows, in the order in which they were loaded."""
+        names = set(fired) - {NO_RULES_FIRED}
+        if names.isdisjoint(self._spam):
+            names.add(NO_RULES_FIRED)
+        return tuple(sorted(names & self._order.keys(), key=self._order.__getitem__))
+
+
 class RuleSet:
     """Rules ready to run, for one thread at a time. A retired rule runs only as an operand, and never shows."""
 
     def __init__(self, rules: Sequence[Rule], retired: frozenset[str] = frozenset()) -> None:
-        live = [rule for rule in rules if rule.pinned or rule.name not in retired]
-        running = with_operands(live, rules)
-        self._order = {rule.name: place for place, rule in enumerate(live)}
-        self._spam = frozenset(rule.name for rule in live if not rule.ham) - unlearned(rules)
+        self._live = LiveRules(rules, retired)
+        running = with_operands(self._live.rules, rules)
         self._signals = [(rule.name, rule.signal) for rule in running if rule.signal]
         self._facts = [(rule.name, rule.fact) for rule in running if rule.fact]
         self._fact_mask = functools.reduce(operator.or_, (fact for _, fact in self._facts), 0)
@@ -67,6 +81,4 @@ class RuleSet:
                 fired.add(name)
                 pending |= self._prompted_by[name]
             pending ^= first
-        if fired.isdisjoint(self._spam):
-            fired.add(NO_RULES_FIRED)
-        return tuple(sorted(fired & self._order.keys(), key=self._order.__getitem__))
+        return self._live.among(fired)

@@ -4,6 +4,7 @@ One buffer is the text. The other has a line for each header, link and attachmen
 line, a tag, so mail cannot forge one. A pattern is tied to its tag, and none of its atoms can match a line end.
 """
 
+import functools
 import re
 import sys
 import warnings
@@ -78,6 +79,7 @@ def header(name: str) -> str:
     return rf"\n\x01{re.escape(name)}: "
 
 
+@functools.lru_cache(4096)  # each new model loads the rules again
 def confine(pattern: str, section: str) -> str:
     """The pattern for Hyperscan, to be compiled caseless and multi-line. Raises ValueError with the cause."""
     if "\u2018" in pattern or "\u2019" in pattern:

@@ -3,6 +3,7 @@
 Numba miscompiles `:=`, so kernels do without it.
 """
 
+import mmap
 import typing
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, TypeVar
@@ -57,9 +58,15 @@ class _WholeLibrary(_Library):  # type: ignore[misc, unused-ignore]
                 function.linkage = llvm.Linkage.internal
         super()._optimize_final_module()
 
+    def serialize_using_object_code(self) -> Any:
+        """Numba keeps all the source code, for other kernels to inline. None calls this one, so its names will do."""
+        entries = (each for each in self._final_module.functions if each.linkage == llvm.Linkage.external)
+        names = "".join(f'define void @"{each.name}"() {{ret void}}\n' for each in entries if not each.is_declaration)
+        return self.name, "object", (self._get_compiled_object(), llvm.parse_assembly(names).as_bitcode())
+
 
 class WholeCompiler(_Compiler):  # type: ignore[misc, unused-ignore]
-    """For a kernel with many parts: `@kernel(pipeline_class=WholeCompiler)`."""
+    """For a kernel with many parts, which only Python calls: `@kernel(pipeline_class=WholeCompiler)`."""
 
     def define_pipelines(self) -> Any:
         self.state.library = _WholeLibrary(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
@@ -107,4 +114,6 @@ def new_record(fields: type[R]) -> Sequence[R]:
     It comes as an array of one, because Python takes long to hand a bare record to a kernel. Kernels pass records by
     reference, and their memory costs nothing until it is written to.
     """
-    return typing.cast(Sequence[R], np.zeros(1, _layout(fields)))
+    layout = _layout(fields)
+    memory = mmap.mmap(-1, layout.itemsize, mmap.MAP_PRIVATE)  # NumPy's own would come in pages of 2 MB
+    return typing.cast(Sequence[R], np.frombuffer(memory, layout))

@@ -1,8 +1,8 @@
 """Settings of the milter, and of what it does with a verdict."""
 
+import functools
 import re
 from collections.abc import Callable, Iterable
-import functools
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any

@@ -19,6 +19,7 @@ from knn_milter.mail.message import Message, read_message
 from knn_milter.model.example import ADMINISTRATOR, Claim, Example
 from knn_milter.model.generation import Generation
 from knn_milter.model.learner import Learner
+from knn_milter.model.meaning import warm_up as warm_up_meaning
 from knn_milter.model.model import Model
 from knn_milter.model.reporters import MOST_STRIKES
 from knn_milter.policy import Action, Policy, Ruling
@@ -63,6 +64,8 @@ class Setup:
         generation = dataclasses.replace(learner.generation(), trained=True)
         model = Model(config, generation, _ON_THE_CPU(generation.references))
         _warm(Scanner(config, policy, model, extractor, completer))
+        if config.meaning.enabled:
+            warm_up_meaning()
         del learner, generation, model
         heap.release()
         return cls(config, policy, completer)

@@ -95,7 +95,7 @@ class _Workspace:
         self._no_features = unlearned(recipe.rules)
         self._scored = {rule.name: rule for rule in recipe.rules if rule.start or rule.score}
         self._keywords = attributes.keyword_table(recipe.keywords)
-        self._seen = np.zeros(1 << tokens.BITS, np.uint8)
+        self._seen = np.zeros((1 << tokens.BITS) // 8, np.uint8)
         self._out, self._work = np.empty((2, tokens.MOST), np.uint32)
         self._values, self._bounds = np.empty(attributes.COUNT, np.float32), np.empty(FAMILIES + 1, np.int64)
 

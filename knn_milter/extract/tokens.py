@@ -138,14 +138,15 @@ def link_features(links: Bytes, out: Ids, size: int) -> int:
 
 @helper
 def distinct(ids: Ids, seen: Bytes, out: Ids, size: int) -> int:
-    """Append `ids`, all of one family, without repeats. `seen` is all zeros before and after."""
+    """Append `ids`, all of one family, without repeats. `seen` has a bit for each hash, all 0 before and after."""
     first, mask = size, np.uint32((1 << BITS) - 1)
     for feature in ids:
-        out[np.uint64(size)] = feature
-        size += 1 - seen[feature & mask]
-        seen[feature & mask] = 1
+        place, bit = np.uint64((feature & mask) >> 3), 1 << (feature & 7)
+        out[np.uint64(size)], known = feature, seen[place]
+        size += known & bit == 0
+        seen[place] = known | bit
     for feature in out[first:size]:
-        seen[feature & mask] = 0
+        seen[np.uint64((feature & mask) >> 3)] = 0
     return size
 
 

@@ -12,6 +12,7 @@ from knn_milter.native.jit import kernel
 from knn_milter.parallel import cores
 
 _LARGEST_K = 2048  # the scan's insertions take time in proportion to k; past this a full sort is quicker
+_MANY = 256  # likewise, for one query that asks for every reference
 _CHUNK = 8192  # queries in one kernel call: enough to fill batches with close ones, few enough that Ctrl-C is heard
 _PAIRS_A_THREAD = 2_000_000  # less work than this does not repay starting a thread
 
@@ -46,7 +47,7 @@ class CpuIndex:
         """k must be from 1 to the number of references."""
         laid_out, count = self._layout, len(queries)
         distances, rows = np.empty((count, k), np.int64), np.empty((count, k), np.int64)
-        if laid_out is None or k > _LARGEST_K:
+        if laid_out is None or k > _LARGEST_K or (count == 1 and _MANY < k == len(self.references)):
             _search_by_sorting(self.references, queries, distances, rows)
         elif count == 1:
             scan.search(laid_out, padded(queries, len(laid_out.columns)), distances, rows)
@@ -78,7 +79,7 @@ def _search_batch(
 
 
 def _search_by_sorting(references: np.ndarray, queries: np.ndarray, distances: np.ndarray, rows: np.ndarray) -> None:
-    """For what the scan does not cover: a huge k, or vectors so wide that distances outgrow 32 bits."""
+    """For what the scan does not cover: a huge k, all the references, or distances that outgrow 32 bits."""
     every = np.empty(len(references), np.int64)
     for number, query in enumerate(queries):
         _measure(references, np.array(query), every)

@@ -9,14 +9,11 @@ from knn_milter.signals import results_header
 from knn_milter.signals.inquiry import Inquiry
 
 MAX_DELETIONS = 500  # each costs Postfix a pass over the whole header
-_WAITING_BYTES = 64 << 10
-_LINE_COST = 50  # bytes that Python needs to hold a header, besides its text
 _RESULTS = results_header.NAME.lower()
+_NOTABLE = (b"x-spam", b"x-knn-", _RESULTS, b"subject")  # how the names start that `_note` must see
 
 
 class Arriving:
-    """Headers come one at a time and wait in a list, since taking them together costs far less."""
-
     def __init__(self, config: Config, has_leading_space: bool) -> None:
         self.has_leading_space = has_leading_space  # as in `protocol.LEADING_SPACE`
         self.inquiry: Inquiry | None = None
@@ -30,43 +27,47 @@ class Arriving:
         self._config, self._shadow = config, config.milter.shadow
         self._collector = Collector(config.subject_tags)
         self._results = 0
-        self._waiting: list[bytes] = []
-        self._room = _WAITING_BYTES
         self._in_body = False
 
-    def take_header(self, payload: bytes) -> None:
-        name, _, value = payload.removesuffix(NUL).partition(NUL)
+    def take_headers(self, payloads: list[bytes]) -> None:
+        """Those that came together, which costs far less than one at a time."""
+        fields = [payload.removesuffix(NUL).partition(NUL) for payload in payloads]
+        space = b"" if self.has_leading_space else b" "
         if self.inquiry:
-            self.inquiry.take_field(name, value if self.has_leading_space else b" " + value)
-        if self.has_leading_space:
-            value = value.removeprefix(b" ")
-        lower = name.lower()
-        if lower.startswith(b"x-") and headers.is_replaced(lower, self._shadow):
-            self._count_old_verdict(lower)
-            self.was_flagged |= headers.says_spam(lower, value)
-            return
-        if lower == _RESULTS and self._is_forged(value):
-            return
-        if lower == b"subject" and self.subject is None:
-            self.subject = value
-        self._waiting.append(b"%b: %b\n" % (name, value))
-        self._room -= len(payload) + _LINE_COST
-        if self._room < 0:
-            self._feed_waiting()
+            for name, _, value in fields:
+                self.inquiry.take_field(name, space + value)
+        lines = [
+            b"%b:%b%b\n" % (name, space, value)
+            for name, _, value in fields
+            if not name.lower().startswith(_NOTABLE) or self._note(name.lower(), value)
+        ]
+        self._feed(b"".join(lines))
 
     def take_body(self, chunk: bytes) -> None:
         if not self._in_body:
             self._in_body = True
-            self._waiting.append(b"\n")
-            self._feed_waiting()
+            self._feed(b"\n")
         if not self.exempt:
             self._feed(chunk)
         if self.inquiry and not self.failure:
             self.failure = guarded(self.inquiry.take_body, chunk)
 
     def finish(self) -> Message | Failure:
-        self._feed_waiting()
         return self.failure or guarded(self._collector.finish)
+
+    def _note(self, name: bytes, value: bytes) -> bool:
+        """Returns whether the header stays in the message."""
+        if self.has_leading_space:
+            value = value.removeprefix(b" ")
+        if name == b"subject" and self.subject is None:
+            self.subject = value
+        elif name == _RESULTS:
+            return not self._is_forged(value)
+        elif headers.is_replaced(name, self._shadow):
+            self._count_old_verdict(name)
+            self.was_flagged |= headers.says_spam(name, value)
+            return False
+        return True
 
     def _is_forged(self, results: bytes) -> bool:
         self._results += 1
@@ -79,11 +80,6 @@ class Arriving:
     def _count_old_verdict(self, name: bytes) -> None:
         if len(self.old_verdicts) < MAX_DELETIONS or name in headers.NAMES:
             self.old_verdicts[name] = self.old_verdicts.get(name, 0) + 1
-
-    def _feed_waiting(self) -> None:
-        if self._waiting:
-            self._feed(b"".join(self._waiting))
-            self._waiting, self._room = [], _WAITING_BYTES
 
     def _feed(self, data: bytes) -> None:
         if not self.failure and (self.is_outgoing or not self.exempt):

@@ -88,14 +88,17 @@ class Session:
             self._unread = data[taken:]
         while packets and not (self.received or self.is_over):
             letter, payload = packets.popleft()
-            if letter == protocol.HEADER:  # most packets are
-                (self._mail or self._arriving()).take_header(payload)
+            run = [payload]
+            if letter == protocol.HEADER:
+                while packets and packets[0][0] == letter:
+                    run.append(packets.popleft()[1])
+                self._arriving().take_headers(run)
             elif letter == protocol.NEGOTIATE:
                 replies.append(self._negotiate(payload))
             else:
                 self._take(letter, payload)
             if protocol.NO_REPLY.get(letter, 0) & ~self._state.flags:
-                replies.append(protocol.CONTINUE)
+                replies.append(protocol.CONTINUE * len(run))
         return b"".join(replies)
 
     def _negotiate(self, offer: bytes) -> bytes:

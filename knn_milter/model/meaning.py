@@ -8,6 +8,7 @@ import numpy as np
 
 from knn_milter.extract.encoder import cosines, meaning_of
 from knn_milter.extract.encoder_files import EncoderFiles
+from knn_milter.knn import Index
 from knn_milter.knn.arrays import MakeIndex, Searchable
 from knn_milter.mail.content import Content
 from knn_milter.mail.message import Message
@@ -33,6 +34,12 @@ def likeness(cosine: Floats) -> Floats:
     """How much of its weight a reference gives a message."""
     shares: Floats = np.exp(_SHARPNESS * (cosine - 1), dtype=np.float32)
     return shares
+
+
+def warm_up() -> None:
+    """Load the compiled search by which all the references vote."""
+    references = np.zeros((1000, 1), np.int8)
+    Index(references, backend="cpu").search(references[:1], len(references))
 
 
 class Meanings:

@@ -78,13 +78,14 @@ class GrowingPrecedents:
 
     def frozen(self) -> Precedents:
         self._owns_rows = False
+        if len(self._keys.rows) < len(self):
+            self._keys.extend(_keys_of(self._rows.rows[len(self._keys.rows) :]))
         return Precedents(self._rows.rows, self._keys.rows)
 
     def extend(self, rows: Rows) -> None:
         for at, example_id in enumerate(rows["id"].tolist(), len(self)):
             self._ledger.add(example_id.decode(), at)
         self._rows.extend(rows)
-        self._keys.extend(_keys_of(rows))
 
     def margins_of(self, example_id: str) -> list[float]:
         return [float(self._rows.rows["margin"][row]) for row in self._ledger.get(example_id)]

@@ -85,6 +85,9 @@ def single(stores: Trained, workload: Workload) -> Iterator[Row]:
             wall, cpu = map(statistics.median, zip(*runs, strict=True))
             yield Row(f"`{arguments}`: wall time, ms", workload.name, 1000 * wall)
             yield Row(f"`{arguments}`: CPU, ms", workload.name, 1000 * cpu)
+        yield Row(
+            "`evaluate` of the stored examples: CPU, s", workload.name, timed([*command_for(ours), "evaluate"]).cpu
+        )
 
     def start() -> float:
         started = time.perf_counter()

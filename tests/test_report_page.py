@@ -12,6 +12,7 @@ import pytest
 
 from knn_milter.cli.report import DEFAULT_FILE
 from knn_milter.model.example import Claim, Example
+from knn_milter.nightly.encoding import MemoryShelf
 from knn_milter.service.corpus import Corpus
 from knn_milter.store.traffic import HOUR, Bucket, add_traffic
 from knn_milter.web import traffic_charts
@@ -184,7 +185,7 @@ def test_a_file_that_cannot_be_written_is_named(site):
 
 def test_a_big_corpus_is_cut_to_its_newest_but_keeps_a_scarce_class():
     examples = [Example(str(at), at, at, (Claim("", at < 30, 0, False),)) for at in range(1000)]
-    corpus = Corpus(examples, [example.id for example in examples], list).newest(100)
+    corpus = Corpus(examples, [example.id for example in examples], list, MemoryShelf()).newest(100)
     assert corpus.sources == [str(at) for at in (*range(20, 30), *range(910, 1000))]
     assert [example.id for example in corpus.examples] == corpus.sources
 

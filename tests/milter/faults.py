@@ -162,16 +162,24 @@ def _remount(milter, options: str) -> None:
     subprocess.run(["mount", "-o", f"remount,{options}", milter.state_dir.parent], check=True)
 
 
+def _take_free_space(milter) -> None:
+    """A disk cannot shrink below its use, which a running service may have added to."""
+    for _ in range(20):
+        with contextlib.suppress(subprocess.CalledProcessError):
+            return _remount(milter, f"size={shutil.disk_usage(milter.state_dir).used}")
+    raise AssertionError("the disk does not shrink")
+
+
 def _judges_as_usual(milter) -> None:
     assert not re.search("untrained|unscanned", ask(milter, HAM[0]))
 
 
 def fill_disk(milter) -> None:
     """First under the running service, and then before a start, since a worker that stops frees SQLite's log."""
-    _remount(milter, f"size={shutil.disk_usage(milter.state_dir).used}")
+    _take_free_space(milter)
     _judges_as_usual(milter)
     milter.stop()
-    _remount(milter, f"size={shutil.disk_usage(milter.state_dir).used}")
+    _take_free_space(milter)
     with logs(milter, READY):
         milter.start()
     with logs(milter, "cannot save the verdict counts"):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from knn_milter.extract.encoder import cosines, meaning_of
+from knn_milter.extract.encoder import cosines, grasp_of, meaning_of
 from knn_milter.extract.encoder_files import EncoderFiles
 from knn_milter.knn import Index
 from knn_milter.knn.arrays import MakeIndex, Searchable
@@ -14,7 +14,7 @@ from knn_milter.mail.content import Content
 from knn_milter.mail.message import Message
 from knn_milter.model.generation import Generation
 from knn_milter.model.reports import Reports
-from knn_milter.model.rewording import ALIKE, PLAINLY_NEARER, Meaning, Rewording
+from knn_milter.model.rewording import ALIKE, PLAINLY_NEARER, Meaning, Rewording, is_rewording
 from knn_milter.native.arrays import Floats
 
 MOST_REPORTS = 5000  # whose vectors a fit keeps
@@ -65,7 +65,7 @@ class Meanings:
         if len(generation.report_meanings):
             (distances,), (reported,) = self._reported.search(query, _REPORTS_SOUGHT)
             for row, similarity in zip(reported.tolist(), cosines(distances, query.size).tolist(), strict=True):
-                if similarity > ALIKE:
+                if similarity > ALIKE and is_rewording(similarity, grasp_of(self._encoder, content)):
                     found = self._reports.rewordings(generation.report_names[row], similarity, message, content)
                     rewordings += [each for each in found if similarity > nearest[not each.spam] + PLAINLY_NEARER]
         return Meaning(vote, generation.meaning_share, rewordings, rows[:_SHOWN], similarities[:_SHOWN])

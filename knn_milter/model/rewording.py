@@ -38,6 +38,11 @@ class Meaning(NamedTuple):
         return None if nearest and nearest.id in copied else nearest
 
 
+def is_rewording(similarity: float, grasp: float) -> bool:
+    """The less the encoder grasps of a message, the nearer it must be."""
+    return grasp > 0 and similarity > 1 - grasp * (1 - ALIKE)
+
+
 def is_within_reach(margin: float, threshold: float, of_reports: bool = False) -> bool:
     is_high_enough = margin >= threshold - MOST_RISE or (of_reports and margin >= _UNKNOWN_MAIL)
     return is_high_enough and margin < threshold + MOST_FALL

@@ -91,6 +91,27 @@ def test_a_reworded_lure_follows_a_report_at_once_and_after_the_night(site, repo
     assert site.flagged([REWORDED, UNRELATED], "--user", COLLEAGUE) == [True, False]
 
 
+ONLY_ALIKE_TO_THE_ENCODER = {
+    "Greek": (
+        ("Γεμάτο γραμματοκιβώτιο", "Επιβεβαιώστε αμέσως τον κωδικό σας, αλλιώς ο λογαριασμός σας θα κλείσει απόψε."),
+        ("Συνάντηση την Πέμπτη", "Γεια σε όλους, η συνάντηση μεταφέρεται στη μικρή αίθουσα του δεύτερου ορόφου."),
+    ),
+    "Polish": (
+        ("Skrzynka jest pełna", "Potwierdź natychmiast swoje hasło, inaczej konto zostanie zamknięte w ciągu doby."),
+        ("Zdjęcia z wakacji", "Kochana ciociu, oto zdjęcia znad jeziora, dzieci świetnie się bawiły przez cały dzień."),
+    ),
+    "few words": (("Invoice", "Please see attached."), ("Invoices", "See the attached, please.")),
+}
+
+
+@pytest.mark.parametrize("kind", ONLY_ALIKE_TO_THE_ENCODER)
+def test_a_report_does_not_pull_mail_that_the_encoder_cannot_tell_from_it(site, kind):
+    spam, ham = ONLY_ALIKE_TO_THE_ENCODER[kind]
+    site.learn([letter(*spam)], [], "--user", USER)
+    (verdict,) = site.check([letter(*ham, "other@faraway.example")], "--user", COLLEAGUE)
+    assert verdict["verdict"] != "spam"
+
+
 def test_a_forgotten_report_pulls_no_more_and_leaves_no_vector(site):
     before = score(site, REWORDED)
     site.learn([LURE, UNRELATED], [], "--user", USER)

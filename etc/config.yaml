@@ -193,10 +193,14 @@ engine:
 
 # The `maintain` command.
 nightly:
-  # `local`, or `spark` (needs the extra [spark] and Java).
+  # `local`, or `spark` or `mapreduce`, which need the extra of that name and Java.
   engine: "local"
   # The URL of Spark's master.
   spark_master: "local[*]"
+  # What `hadoop classpath` prints, for a cluster. Empty: Hadoop's local runner.
+  hadoop_classpath: ""
+  # The path of a Python with knn-milter on the cluster's nodes. Empty: this one's.
+  hadoop_python: ""
   # Seeds every random choice, so that the same examples give the same model.
   seed: 0
   # Weights are fitted on this many of the newest examples; older ones can still be references.

@@ -5,13 +5,25 @@ import itertools
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 S = TypeVar("S")
 T = TypeVar("T")
 R = TypeVar("R")
 
 Mapper = Callable[[Callable[[Any, Any], Any], Any, Iterable[Any]], Iterator[Any]]  # as `map_here`
+
+
+class Job(NamedTuple):
+    """A map over items, and one reduce over its results. Those may come in any order."""
+
+    map: Callable[[Any, Any], Any]  # given `shared` and an item
+    reduce: Callable[[Any, Iterable[Any]], Any]  # given `shared` and the results
+    shared: Any
+
+
+Runner = Callable[[Job, Iterable[Any]], Any]  # as `run_job`
+
 
 _inherited: tuple[Callable[[Any, Any], Any], Any]
 
@@ -41,6 +53,11 @@ def bounded_batches(
 
 def map_here(function: Callable[[S, T], R], shared: S, items: Iterable[T]) -> Iterator[R]:
     return (function(shared, item) for item in items)
+
+
+def run_job(job: Job, items: Iterable[Any], mapper: Mapper = map_here) -> Any:
+    """The reduce runs here, wherever the map does."""
+    return job.reduce(job.shared, mapper(job.map, job.shared, items))
 
 
 def map_forked(function: Callable[[S, T], R], shared: S, items: Iterable[T]) -> Iterator[R]:

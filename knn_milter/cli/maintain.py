@@ -13,7 +13,9 @@ _DONE = "the cluster has had its night"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--engine", choices=("local", "spark"), help="instead of the setting nightly.engine")
+    parser.add_argument(
+        "--engine", choices=("local", "spark", "mapreduce"), help="instead of the setting nightly.engine"
+    )
     parser.add_argument("--dry-run", action="store_true", help="change nothing")
     parser.add_argument(
         "--force", action="store_true", help="publish even if the new model tests worse, and believe the clock"

@@ -97,8 +97,12 @@ class Retention:
 
 @dataclass(frozen=True)
 class Nightly:
-    engine: Literal["local", "spark"] = setting("local", "`local`, or `spark` (needs the extra [spark] and Java).")
+    engine: Literal["local", "spark", "mapreduce"] = setting(
+        "local", "`local`, or `spark` or `mapreduce`, which need the extra of that name and Java."
+    )
     spark_master: str = setting("local[*]", "The URL of Spark's master.")
+    hadoop_classpath: str = setting("", "What `hadoop classpath` prints, for a cluster. Empty: Hadoop's local runner.")
+    hadoop_python: str = setting("", "The path of a Python with knn-milter on the cluster's nodes. Empty: this one's.")
     seed: int = setting(0, "Seeds every random choice, so that the same examples give the same model.", low=0)
     fit_examples: int = setting(
         50_000, "Weights are fitted on this many of the newest examples; older ones can still be references.", low=100

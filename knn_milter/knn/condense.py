@@ -3,7 +3,7 @@
 Entropy ignores an example's own label, so those that the kept set gets wrong are kept too.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from knn_milter.knn.index import Index
 from knn_milter.native.arrays import Flags, Integers, Reals, Vectors
 from knn_milter.native.jit import kernel
-from knn_milter.parallel import Mapper
+from knn_milter.parallel import Job, Runner
 
 _BLOCK = 50_000
 
@@ -24,6 +24,25 @@ class Kept(NamedTuple):
     k: int
     backend: str = "cpu"
     devices: tuple[int, ...] = ()
+
+
+class Round(NamedTuple):
+    """What each map and the reduce are told."""
+
+    kept: Kept
+    alpha: float
+    room: int  # for so many more
+
+
+class Candidates(NamedTuple):
+    rows: Integers
+    vectors: Vectors
+    spam: Flags
+
+
+class Doubts(NamedTuple):
+    rows: Integers
+    doubt: Reals
 
 
 @kernel
@@ -68,12 +87,25 @@ def _doubt(membership: Reals, spam: Flags) -> Reals:
     return entropy(membership) + is_wrong
 
 
-def in_rounds(
-    vectors: Vectors, spam: Flags, seeds: Flags, alphas: Sequence[float], most: int, search: Kept, mapper: Mapper
-) -> Flags:
-    """Algorithms 4 and 6, a round for each of `alphas`. If `most` binds, a round takes the most doubtful first.
+def doubtful(this: Round, candidates: Candidates) -> Doubts:
+    """The map of algorithm 5: the candidates that are above the threshold."""
+    doubt = _doubt(judge(this.kept, candidates.vectors), candidates.spam)
+    return Doubts(candidates.rows[doubt > this.alpha], doubt[doubt > this.alpha])
 
-    Only the settings of `search` are used. `mapper(judge, kept, blocks)` may run anywhere.
+
+def most_doubtful(this: Round, found: Iterable[Doubts]) -> Integers:
+    """The reduce: their rows, as far as there is room. Ties go to the lower row, whichever map finished first."""
+    rows, doubt = map(np.concatenate, zip(*found, strict=True))
+    taken: Integers = rows[np.lexsort((rows, -doubt))[: this.room]]
+    return taken
+
+
+def in_rounds(
+    vectors: Vectors, spam: Flags, seeds: Flags, alphas: Sequence[float], most: int, search: Kept, run: Runner
+) -> Flags:
+    """Algorithms 4 to 6, a round for each of `alphas`. If `most` binds, a round takes the most doubtful first.
+
+    Only the settings of `search` are used. Each round is one job, which `run` may send anywhere.
     """
     chosen = seeds.copy()
     for done, alpha in enumerate(alphas):
@@ -83,10 +115,9 @@ def in_rounds(
             continue
         sums, sizes = _class_sums(vectors[chosen], spam[chosen])
         kept = search._replace(vectors=vectors[chosen], memberships=memberships(vectors[chosen], sums / sizes))
-        blocks = (vectors[left[at : at + _BLOCK]] for at in range(0, len(left), _BLOCK))
-        doubt = _doubt(np.concatenate(list(mapper(judge, kept, blocks))), spam[left])
-        worst = np.argsort(-doubt, kind="stable")[:room]
-        chosen[left[worst[doubt[worst] > alpha]]] = True
+        blocks = (left[at : at + _BLOCK] for at in range(0, len(left), _BLOCK))
+        job = Job(doubtful, most_doubtful, Round(kept, alpha, int(room)))
+        chosen[run(job, (Candidates(rows, vectors[rows], spam[rows]) for rows in blocks))] = True
     return chosen
 
 

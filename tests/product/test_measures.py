@@ -17,7 +17,7 @@ from knn_milter.native.jit import kernel
 from knn_milter.nightly.gain import eliminate, gain_of_values, information_gain, rule_values
 from knn_milter.nightly.measures import misranked, missed_at
 from knn_milter.nightly.prune import steadied
-from knn_milter.parallel import bounded_batches, map_here
+from knn_milter.parallel import bounded_batches, run_job
 
 
 def test_information_gain():
@@ -65,7 +65,7 @@ def test_condensing_keeps_the_border(form):
         kept = condense.serially(vectors, spam, seeds, 0.8, 4000, 5)
     else:
         search = condense.Kept(vectors[:0], np.empty(0), 5)
-        kept = condense.in_rounds(vectors, spam, seeds, [0.95, 0.8], 4000, search, map_here)
+        kept = condense.in_rounds(vectors, spam, seeds, [0.95, 0.8], 4000, search, run_job)
     depth = np.where(spam, 1, -1) * vectors[:, 0]
     assert kept[seeds].all() and kept.mean() < 0.2
     assert kept[depth < 3].all() and kept[(depth > 25) & ~seeds].mean() < 0.05

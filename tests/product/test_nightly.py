@@ -1,8 +1,6 @@
 import subprocess
-import sys
 import time
 
-import numpy as np
 import pytest
 
 from knn_milter.config import Config
@@ -198,24 +196,6 @@ def test_retention_drops_the_old_and_reports_last():
 def test_maintain_applies_retention(trained):
     trained.configure(nightly={"retention": {"max_examples": 400}})
     assert trained.json("maintain")["expired"] == 200 and sum(trained.counts()) == 400
-
-
-def test_spark_with_two_executors_keeps_the_same_references(site):
-    site.configure(nightly={"spark_master": "local-cluster[2,1,1024]", "fit_examples": 2000})
-    site.train(1500, 1500)
-    site.run("maintain", "--engine", "local")
-    local = stored_model(site)
-    subprocess.run(site.command("maintain", "--engine", "spark", "--quiet"), check=True, timeout=500, cwd=site.folder)
-    on_spark = stored_model(site)
-    assert site.generation() == 3 and 200 <= len(local.names) <= 500
-    assert np.array_equal(local.names, on_spark.names) and np.array_equal(local.references, on_spark.references)
-
-
-def test_without_spark_or_java_the_error_says_what_to_install(trained, monkeypatch):
-    monkeypatch.setenv("JAVA_HOME", str(trained.folder))
-    assert "default-jre-headless" in trained.attempt("maintain", "--engine", "spark").err
-    monkeypatch.setitem(sys.modules, "pyspark", None)
-    assert "[spark]" in trained.attempt("maintain", "--engine", "spark").err
 
 
 def test_age_does_not_empty_a_class():

@@ -1,1 +1,1 @@
-"""Where the heavy steps of the night run: here, or on Spark."""
+"""Where the heavy steps of the night run: here, on Spark, or on Hadoop."""

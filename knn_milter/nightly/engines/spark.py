@@ -4,12 +4,12 @@ import contextlib
 import functools
 import itertools
 import os
-import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from knn_milter.errors import UserError
+from knn_milter.nightly.engines.java import cause_in, find_java
 from knn_milter.parallel import Mapper
 
 _ITEMS_PER_CORE = 16  # in one job: few enough that the driver holds little, and enough to pay for starting it
@@ -22,9 +22,11 @@ def spark_mapper(master: str) -> Iterator[Mapper]:
         from py4j.protocol import Py4JError
         from pyspark.errors import PySparkException
     except ImportError:
-        raise UserError('the Spark engine needs PySpark: in the source folder, run pip install ".[spark]"') from None
-    if not shutil.which("java", path=os.path.join(home, "bin") if (home := os.environ.get("JAVA_HOME")) else None):
-        raise UserError("the Spark engine needs Java 17 or later: install default-jre-headless, or set JAVA_HOME")
+        raise UserError(
+            "the Spark engine needs PySpark: in the source folder run `make install EXTRAS=spark`, "
+            'or pip install ".[spark]"'
+        ) from None
+    find_java("Spark")
 
     settings = {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false", "spark.log.level": "ERROR"}
     if master.startswith("local"):
@@ -38,9 +40,7 @@ def spark_mapper(master: str) -> Iterator[Mapper]:
         ) as spark:
             yield functools.partial(_map, spark)
     except (Py4JError, PySparkException) as error:
-        lines = str(error).splitlines()
-        cause = [line.strip() for line in lines if "Error: " in line or "Exception: " in line] or lines
-        raise UserError(f"Spark failed on nightly.spark_master {master!r}: {cause[-1]}") from None
+        raise UserError(f"Spark failed on nightly.spark_master {master!r}: {cause_in(str(error))}") from None
 
 
 def _map(spark: Any, function: Callable[[Any, Any], Any], shared: Any, items: Iterable[Any]) -> Iterator[Any]:

@@ -4,7 +4,7 @@
 PYTHON =
 SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 VENV := .venv/bin/python
-BUILD_PACKAGES := python3-venv
+BUILD_PACKAGES := ca-certificates python3-venv
 # The versions that the tests and the service both get. /dev/null gives the newest that setup.cfg allows.
 CONSTRAINTS = constraints.txt
 PIP_INSTALL = -m pip install --quiet --constraint $(CONSTRAINTS)
@@ -54,7 +54,7 @@ packages:
 	@$(call apt,$(BUILD_PACKAGES) iproute2)
 
 .venv/.made: .python-version | packages
-	python=$(or $(PYTHON),$$(systemd/find-python $(CURDIR)/.python)) && $$python -m venv --clear .venv
+	python=$(or $(PYTHON),$$(systemd/find-python "$$PWD/.python")) && "$$python" -m venv --clear .venv
 	@touch $@
 
 .venv/.installed: setup.cfg constraints.txt .venv/.made

@@ -1,4 +1,4 @@
-"""The wall time and peak memory of `maintain` on big stores of varied synthetic mail.
+"""The time and peak memory of `maintain` on big stores of varied synthetic mail.
 
     python -m benchmarks.nightly [--sizes 100000 1000000] [--stores DIR]
 
@@ -9,6 +9,7 @@ though the kernel can drop them, so the peak is also given without any mapped fi
 
 import argparse
 import json
+import os
 import subprocess
 import tempfile
 import time
@@ -21,11 +22,15 @@ from knn_milter.parallel import cores
 _WARM_UP = 3000  # examples: enough for the job to compile every kernel
 
 
-def night(state_dir: Path) -> tuple[float, list[float], dict]:
-    """Seconds, the two peaks and the job's summary."""
+def _childrens_cpu() -> float:
+    return os.times().children_user + os.times().children_system
+
+
+def night(state_dir: Path) -> tuple[float, float, list[float], dict]:
+    """Seconds of wall and of CPU time, the two peaks and the job's summary."""
     peaks = [0.0, 0.0]
     with tempfile.TemporaryFile() as output:
-        started = time.perf_counter()
+        started, cpu = time.perf_counter(), _childrens_cpu()
         with subprocess.Popen([*command_for(state_dir), "maintain", "--json"], stdout=output) as job:
             while job.poll() is None:
                 peaks = list(map(max, peaks, megabytes(family(job.pid), ("Pss", "Pss_Anon"))))
@@ -34,7 +39,7 @@ def night(state_dir: Path) -> tuple[float, list[float], dict]:
         if job.returncode:
             raise subprocess.CalledProcessError(job.returncode, job.args)
         output.seek(0)
-        return seconds, peaks, json.load(output)
+        return seconds, _childrens_cpu() - cpu, peaks, json.load(output)
 
 
 def main() -> None:
@@ -52,13 +57,13 @@ def main() -> None:
             state_dir = filled_store(args.stores or Path(scratch), size)
             for _ in range(args.nights):
                 say(f"maintaining {size:,} examples")
-                seconds, peaks, summary = night(state_dir)
+                seconds, cpu, peaks, summary = night(state_dir)
                 times.append(seconds)
-                figures = (seconds, seconds / times[0], *peaks, (state_dir / "data.mdb").stat().st_size / 2**20)
+                figures = (seconds, seconds / times[0], cpu, *peaks, (state_dir / "data.mdb").stat().st_size / 2**20)
                 rows.append([f"{size:,}", str(summary["generation"]), f"{summary['references']:,}"])
                 rows[-1] += map(figure, figures)
     print(f"`maintain` on {cores()} cores:\n")
-    heads = "examples|generation|references|seconds|times the first|peak PSS, MB|without files, MB|store, MB"
+    heads = "examples|generation|references|seconds|times the first|CPU, s|peak PSS, MB|without files, MB|store, MB"
     print_table(heads.split("|"), rows)
 
 

@@ -5,9 +5,10 @@ PYTHON =
 SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 VENV := .venv/bin/python
 BUILD_PACKAGES := ca-certificates python3-venv
+JAVA = $$(java -version 2>&1 | grep -Eq 'version "(1[7-9]|[2-9][0-9])' || echo default-jre-headless)
 # The versions that the tests and the service both get. /dev/null gives the newest that setup.cfg allows.
 CONSTRAINTS = constraints.txt
-PIP_INSTALL = -m pip install --quiet --constraint $(CONSTRAINTS)
+PIP_INSTALL = -m pip install --quiet --disable-pip-version-check --constraint $(CONSTRAINTS)
 
 # $(call apt,PACKAGES): install those that are missing.
 apt = missing=$$(for name in $(1); do dpkg-query -Wf '$${Status}' $$name 2>/dev/null | grep -q 'ok installed' || echo $$name; done); \
@@ -46,8 +47,7 @@ lint: .venv/.extras
 # Ubuntu has Chromium only as a snap, so there the browser test runs only if one is on PATH already.
 test-setup: .venv/.extras .servers/postfix .servers/sendmail .servers/dovecot .servers/dns .servers/opendkim .servers/encoder \
 		.servers/exim .servers/agents .servers/postgresql
-	@$(call apt,git openssl procps systemd \
-		$$(java -version 2>&1 | grep -Eq 'version "(1[7-9]|[2-9][0-9])' || echo default-jre-headless) \
+	@$(call apt,git openssl procps systemd $(JAVA) \
 		$$(command -v chromium >/dev/null || grep -q '^ID=ubuntu' /etc/os-release || echo chromium))
 
 packages:
@@ -73,7 +73,7 @@ packages:
 	$(VENV) -m tests.servers.packages $* 2>/dev/null || { $(SUDO) apt-get -qq update && $(VENV) -m tests.servers.packages $*; }
 
 install:
-	@$(call apt,$(BUILD_PACKAGES) \
+	@$(call apt,$(BUILD_PACKAGES) $(if $(findstring spark,$(EXTRAS))$(findstring mapreduce,$(EXTRAS)),$(JAVA)) \
 		$$(command -v systemd-sysusers >/dev/null || echo systemd-standalone-sysusers systemd-standalone-tmpfiles))
 	@$(SUDO) env EXTRAS=$(EXTRAS) CONSTRAINTS=$(CONSTRAINTS) systemd/install $(PYTHON)
 

@@ -98,6 +98,38 @@ def test_every_dependency_has_a_tested_version():
     assert not names(wanted) - names((CHECKOUT / "constraints.txt").read_text().splitlines()), "run `make constraints`"
 
 
+@pytest.fixture
+def find_python(tmp_path):
+    """For a version that only `tmp_path/bin` has. Its micromamba fails half way, and asks no network."""
+    for name in ("systemd", "bin"):
+        (tmp_path / name).mkdir()
+    (tmp_path / ".python-version").write_text("3.99\n")
+    (tmp_path / "bin/python3.99").symlink_to(os.path.realpath(sys.executable))
+    (tmp_path / "bin/micromamba").write_text(f"#!/bin/sh\nmkdir -p {tmp_path}/fetched/bin\nexit 1\n")
+    (tmp_path / "bin/micromamba").chmod(0o755)
+    script = shutil.copy(CHECKOUT / "systemd/find-python", tmp_path / "systemd")
+    options = {"env": {"PATH": f"{tmp_path}/bin:/usr/bin:/bin"}, "capture_output": True, "text": True}
+    return lambda *check: subprocess.run([script, tmp_path / "fetched", *check], **options)
+
+
+def test_a_python_that_the_machine_has_is_not_fetched(find_python):
+    done = find_python()
+    assert (done.returncode, done.stdout, done.stderr) == (0, f"{os.path.realpath(sys.executable)}\n", "")
+
+
+def test_a_refused_python_is_passed_over_and_a_failed_fetch_leaves_nothing(find_python, tmp_path):
+    done = find_python("false")
+    assert (done.returncode, done.stdout) == (1, "") and "PYTHON=" in done.stderr
+    assert not (tmp_path / "fetched").exists()
+
+
+def test_a_python_that_the_service_could_not_reach_is_refused(root, tmp_path):
+    run(sys.executable, "-m", "venv", "--copies", "--without-pip", tmp_path)
+    tmp_path.chmod(0o700)
+    done = subprocess.run([CHECKOUT / "systemd/check-python", tmp_path / "bin/python"], capture_output=True, text=True)
+    assert done.returncode == 1 and "The service cannot use" in done.stderr
+
+
 @needs("systemd-analyze")
 def test_systemd_accepts_the_units(tmp_path):
     for unit in (*CHECKOUT.glob("systemd/*.service"), *CHECKOUT.glob("systemd/*.timer")):

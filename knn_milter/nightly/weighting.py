@@ -109,6 +109,6 @@ def _folds(spam: Flags) -> Integers:
     """Each class is dealt out in runs of consecutive examples: splitting a campaign or a thread flatters a model."""
     folds = np.empty(len(spam), np.int64)
     for members in (spam, ~spam):
-        runs = min(members.sum(), _RUNS)
+        runs = min(int(members.sum()), _RUNS)
         folds[members] = np.arange(members.sum()) * runs // members.sum() % FOLDS
     return folds

@@ -8,11 +8,20 @@ from typing import NamedTuple
 
 from benchmarks.peers import Labelled
 from knn_milter.mail.sources import read_index
+from tests.samples import samples
+
+_SAMPLES, _WARM_UP = 20, 800  # messages
 
 
 class Workload(NamedTuple):
     name: str
     unseen: Labelled
+    learned: Labelled = ()
+
+    def warm_up(self) -> list[bytes]:
+        """Other mail than is timed, so that a new service has loaded what a running one would have."""
+        unfamiliar = [raw for spam in (True, False) for raw in samples(spam, _SAMPLES)]
+        return unfamiliar + Workload(self.name, self.learned).messages(_WARM_UP)
 
     def paths(self, count: int) -> list[Path]:
         """Round and round if there are too few."""
@@ -46,7 +55,7 @@ def sites(indexes: Sequence[Path], most_learned: int) -> list[Site]:
             single += [Workload(name, mail)] if mail else []
         else:
             cut = min(len(mail) // 2, most_learned)
-            found.append(Site(mail[:cut], [Workload(name, mail[cut:])]))
+            found.append(Site(mail[:cut], [Workload(name, mail[cut:], mail[:cut])]))
     if found:
         found[0].workloads.extend(single)
     return found

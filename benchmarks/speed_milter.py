@@ -17,14 +17,12 @@ from benchmarks.speed_mail import Workload
 from benchmarks.speed_measure import ENCODER, Row, command_for, cpu_seconds, family, own_megabytes, timed
 from benchmarks.speed_store import filled_store, varied_mail
 from knn_milter.store import Store
-from tests.samples import samples
 from tests.servers.client import Client, split
 from tests.servers.postfix import Postfix
 from tests.servers.process import free_port
 from tests.servers.serve import Serve
 
 _WARM_UP = 100  # messages
-WARM_UP = [raw for spam in (True, False) for raw in samples(spam, _WARM_UP // 2)]
 _ROUNDS = 8  # in which the sides take turns, so that a busy moment falls on both
 _BUSY = 8  # connections
 _DISCARD = {"virtual_transport": "discard", "hopcount_limit": "500"}
@@ -126,7 +124,7 @@ def milter(state_dir: Path, peer: Rspamd, workload: Workload, count: int) -> Ite
     for connections, words in ((1, "1 connection"), (_BUSY, f"{_BUSY} connections")):
         with services(state_dir) as ours:
             sides = [_direct(server) for server in (*ours, peer)]
-            runs = race(sides, mail, connections, list(map(split, WARM_UP)))
+            runs = race(sides, mail, connections, list(map(split, workload.warm_up())))
             sizes = [own_megabytes(family(*side.roots)) for side in sides]
         yield from rows_of(f"milter: CPU a message at {words}, ms", workload.name, "Rspamd", [r.cpu_ms for r in runs])
         yield from rows_of(f"milter: p99 latency at {words}, ms", workload.name, "Rspamd", [r.p99_ms for r in runs])
@@ -158,7 +156,8 @@ def postfix(state_dir: Path, peer: Rspamd, workload: Workload, count: int) -> It
     """Postfix queues each message, then discards it."""
     with services(state_dir) as ours, contextlib.ExitStack() as stack:
         sides = [_smtp(stack.enter_context(Postfix(each.socket, settings=_DISCARD)), each) for each in (*ours, peer)]
-        runs = race(sides, list(map(_wire, workload.messages(count))), _BUSY, list(map(_wire, WARM_UP)))
+        mail, warm_up = (list(map(_wire, some)) for some in (workload.messages(count), workload.warm_up()))
+        runs = race(sides, mail, _BUSY, warm_up)
     name = workload.name
     yield from rows_of("behind Postfix: the filter's CPU a message, ms", name, "Rspamd", [run.cpu_ms for run in runs])
     rates = [run.rate for run in runs]
@@ -166,7 +165,7 @@ def postfix(state_dir: Path, peer: Rspamd, workload: Workload, count: int) -> It
 
 
 def sockets(state_dir: Path, peer: Rspamd, workload: Workload, count: int) -> Iterator[Row]:
-    mail, warm_up = list(map(_wire, workload.messages(count))), list(map(_wire, WARM_UP))
+    mail, warm_up = list(map(_wire, workload.messages(count))), list(map(_wire, workload.warm_up()))
     inet = {"socket": f"inet:127.0.0.1:{free_port()}"}
     for kind, settings, theirs in (("unix", {}, peer.socket), ("inet", inet, peer.inet_socket)):
         with (

@@ -19,12 +19,14 @@ Ours is timed with the encoder and without it. benchmarks/peers.py says where th
 """
 
 import argparse
+import compileall
 import contextlib
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import knn_milter
 from benchmarks import peers, speed_commands, speed_milter, speed_spamc
 from benchmarks.speed_commands import Trained
 from benchmarks.speed_mail import Site, Workload, sites, write_index
@@ -144,6 +146,10 @@ def main() -> None:
         parser.error("give at least one INDEX that has both spam and ham")
     if {*_SERVED, "spamc"}.intersection(args.only):
         peers.go_offline()
+    if _SERVED.intersection(args.only):
+        with peers.Rspamd():  # it compiles its patterns at its first start, and then holds twice the memory
+            pass
+    compileall.compile_dir(knn_milter.__path__[0], quiet=1)  # as an installation has it
     rows: dict[str, list[Row]] = {part: [] for part in PARTS}
     try:
         _measure(found, args, rows)

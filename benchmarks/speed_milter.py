@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from benchmarks.peers import Rspamd
 from benchmarks.speed_mail import Workload
-from benchmarks.speed_measure import ENCODER, Row, command_for, cpu_seconds, family, own_megabytes, timed
+from benchmarks.speed_measure import ENCODER, Row, command_for, cpu_seconds, family, megabytes, own_megabytes, timed
 from benchmarks.speed_store import filled_store, varied_mail
 from knn_milter.store import Store
 from tests.servers.client import Client, split
@@ -23,7 +23,8 @@ from tests.servers.process import free_port
 from tests.servers.serve import Serve
 
 _WARM_UP = 100  # messages
-_ROUNDS = 8  # in which the sides take turns, so that a busy moment falls on both
+_ROUNDS = 4  # in which the sides take turns, so that a busy moment falls on both
+_SETTLE_SECONDS = 0.8  # after a turn, so that writing the history counts too
 _BUSY = 8  # connections
 _DISCARD = {"virtual_transport": "discard", "hopcount_limit": "500"}
 _HELLO, _QUIT = b"EHLO mail.example.org\r\n", b"QUIT\r\n"
@@ -68,11 +69,13 @@ def race(sides: Sequence[Side], mail: Sequence[Any], connections: int, warm_up: 
     totals = [([], [], []) for _ in sides]
     for side in sides:
         _drive(side.send, warm_up or mail[:_WARM_UP], _BUSY)
+    time.sleep(_SETTLE_SECONDS)
     for turn in range(_ROUNDS):
         for side, (walls, cpus, latencies) in zip(sides, totals, strict=True):
             pids = family(*side.roots)
             before = cpu_seconds(pids)
             wall, each = _drive(side.send, mail[turn::_ROUNDS], connections)
+            time.sleep(_SETTLE_SECONDS * bool(pids))
             cpus.append(cpu_seconds(pids) - before)
             walls.append(wall)
             latencies += each
@@ -126,9 +129,11 @@ def milter(state_dir: Path, peer: Rspamd, workload: Workload, count: int) -> Ite
             sides = [_direct(server) for server in (*ours, peer)]
             runs = race(sides, mail, connections, list(map(split, workload.warm_up())))
             sizes = [own_megabytes(family(*side.roots)) for side in sides]
+            unmapped = [megabytes(family(*side.roots), ["Pss_Anon"])[0] for side in sides]
         yield from rows_of(f"milter: CPU a message at {words}, ms", workload.name, "Rspamd", [r.cpu_ms for r in runs])
         yield from rows_of(f"milter: p99 latency at {words}, ms", workload.name, "Rspamd", [r.p99_ms for r in runs])
     yield from rows_of("milter: memory of two workers, MB", workload.name, "Rspamd and Redis", sizes)
+    yield from rows_of("milter: of that, not mapped from files, MB", workload.name, "Rspamd and Redis", unmapped)
 
 
 def _wire(raw: bytes) -> bytes:

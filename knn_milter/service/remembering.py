@@ -4,6 +4,7 @@ import collections
 import logging
 import threading
 import time
+from typing import TypeVar
 
 from knn_milter.config import Config
 from knn_milter.failure import guarded
@@ -18,13 +19,19 @@ from knn_milter.store.recent import RecentMail
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 Scanned = tuple[float, str, Message, Envelope, Scan]  # with its time and its queue id
 
 _WRITE_SECONDS, _EXPIRY_SECONDS = 0.2, 60
-_FEW, _BUSY_SECONDS = 20, 0.5  # after more scans than that, the history waits for a larger batch, which costs less each
+_BATCH_SECONDS = 0.5  # between writes of scanned mail, since a larger batch costs less a message
 _MOST_WAITING = 20_000  # if the disk stalls, the oldest are dropped
 _MOST_WAITING_BYTES = 64 << 20
 _MOST_RECIPIENTS = 10  # that are kept of an envelope
+
+
+def _taken(waiting: collections.deque[T]) -> list[T]:
+    """Another thread may append meanwhile."""
+    return [waiting.popleft() for _ in range(len(waiting))]
 
 
 class Rememberer:
@@ -62,17 +69,18 @@ class Rememberer:
         self._thread.join(wait)
 
     def _write(self) -> None:
-        next_expiry, next_history, is_last = 0.0, 0.0, False
+        next_expiry, next_batch, is_last = 0.0, 0.0, False
         while not is_last:
             is_last = self._is_closing.wait(_WRITE_SECONDS)
-            arrivals = [self._arrivals.popleft() for _ in range(len(self._arrivals))]
-            notes = [self._notes.popleft() for _ in range(len(self._notes))]
+            is_due = bool(self._arrivals or self._scans) and (is_last or time.monotonic() >= next_batch)
+            if is_due:
+                next_batch = time.monotonic() + _BATCH_SECONDS
+            arrivals = _taken(self._arrivals) if is_due else []
+            notes = _taken(self._notes)  # these cannot wait: a bounce may come at once
             if arrivals or notes:
                 guarded(self._recent.add, arrivals, notes)
-            if self._scans and (is_last or time.monotonic() >= next_history):
-                next_history = time.monotonic() + _BUSY_SECONDS * (len(self._scans) > _FEW)
-                if failure := guarded(self._add_history):
-                    log.error("some verdicts are missing from the history: %s", failure.detail)
+            if is_due and self._scans and (failure := guarded(self._add_history)):
+                log.error("some verdicts are missing from the history: %s", failure.detail)
             if time.monotonic() >= next_expiry:
                 next_expiry = time.monotonic() + _EXPIRY_SECONDS
                 guarded(self._recent.expire)
@@ -81,5 +89,5 @@ class Rememberer:
         self._history.close()
 
     def _add_history(self) -> None:
-        self._scanned_bytes, scans = 0, [self._scans.popleft() for _ in range(len(self._scans))]
+        self._scanned_bytes, scans = 0, _taken(self._scans)
         self._history.add([kept_of(self._config, *scanned) for scanned in scans])

@@ -1,5 +1,6 @@
 """PyTorch's exact searches, as peers for the GPU benchmark. It is imported only if PyTorch is installed."""
 
+import numpy as np
 import torch
 
 _SCORES = 1 << 28  # in memory at a time
@@ -33,8 +34,7 @@ def searcher(name, references, device="cuda"):
     stored = stored.to(dtype)
 
     def search(queries, k):
-        own_norms = (queries.astype(int) ** 2).sum(axis=1, keepdims=True)
-        queries = torch.from_numpy(queries).to(device).to(dtype)
+        on_host, queries = queries, torch.from_numpy(queries).to(device).to(dtype)
         step = _SCORES // len(queries)
         found = []
         for start in range(0, len(stored), step):
@@ -44,6 +44,7 @@ def searcher(name, references, device="cuda"):
         if len(found) > 1:
             scores, places = torch.cat([part[0] for part in found], dim=1).topk(k, largest=False)
             rows = torch.cat([part[1] for part in found], dim=1).gather(1, places)
+        own_norms = np.einsum("ij,ij->i", on_host, on_host, dtype=np.int32)[:, None]  # while the GPU works
         return scores.cpu().numpy() + own_norms, rows.cpu().numpy()
 
     return search

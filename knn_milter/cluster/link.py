@@ -115,3 +115,4 @@ def expire(config: Config) -> None:
         recent.expire(database)
         with database.transaction():
             replica.expire(database)
+        nodes.wipe_settled_erasures(database)

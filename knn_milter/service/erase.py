@@ -79,10 +79,8 @@ def _without(person: Person, example: Example) -> Claims:
 def erase(config: Config, store: Store, names: Sequence[str], dry_run: bool) -> Erased:
     """Mail is scanned and reports are stored meanwhile. A run that was killed can be repeated."""
     with contextlib.nullcontext() if dry_run else store.modelling():
-        if not dry_run:
-            store.tell_of_erasure(
-                names, is_finished=False
-            )  # so that no node delivers a waiting report behind the search
+        if not dry_run:  # so that no node delivers a waiting report behind the search
+            store.tell_of_erasure(names, is_finished=False)
         found, generations = _plan(config, store, names), len(store.generations())
         person = found.person
         listed = [each for each in console_lists.entries(config.state_dir) if person.is_in(each.text)]

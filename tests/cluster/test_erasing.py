@@ -1,8 +1,12 @@
 """An erasure reaches the database, and every node."""
 
+import pytest
+
+from knn_milter.cluster import link
 from knn_milter.dovecot import queue
 from knn_milter.policy.console_lists import Listed
 from knn_milter.store import Store
+from knn_milter.store.cluster import session
 from knn_milter.web import jobs
 from tests.cluster.nodes import assert_agree, id_of
 from tests.console.office import invoice, scanned
@@ -51,4 +55,31 @@ def test_the_names_go_with_a_node_that_never_returns(cluster, one, two):
     one.run("erase", HER)
     assert NAME in cluster.all_bytes()
     one.run("cluster", "remove", "two")
+    assert NAME not in cluster.all_bytes()
+
+
+@pytest.mark.parametrize("is_elsewhere", [False, True])
+def test_an_open_transaction_that_keeps_the_bytes_fails_the_erasure(cluster, one, monkeypatch, is_elsewhere):
+    """A reader of this database does that, and so does a writer to any other of the server's."""
+    scanned(one, [invoice(2)], sender=HER)
+    one.run("cluster", "sync")
+    with cluster.server.connect("postgres" if is_elsewhere else cluster.database) as other, monkeypatch.context() as m:
+        m.setattr(session, "_WIPING_PATIENCE", 0.5)
+        other.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
+        other.execute("SELECT pg_current_xact_id()" if is_elsewhere else "SELECT 1")
+        refused = one.attempt("erase", HER)
+        assert NAME in cluster.all_bytes()
+        assert refused.status == 2 and "keeps a transaction open" in refused.err
+    one.run("erase", HER)
+    assert NAME not in cluster.all_bytes()
+
+
+def test_names_that_the_last_node_could_not_wipe_go_later(cluster, one, two, monkeypatch):
+    one.run("erase", HER)
+    with cluster.server.connect(cluster.database) as backup, monkeypatch.context() as patch:
+        patch.setattr(session, "_WIPING_PATIENCE", 0.5)
+        backup.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        assert "keeps a transaction open" in two.attempt("cluster", "sync").err
+    assert NAME in cluster.all_bytes()
+    link.expire(one.config)
     assert NAME not in cluster.all_bytes()

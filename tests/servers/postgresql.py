@@ -67,10 +67,13 @@ class Postgresql(Server):
             return bool(self.ask("SELECT 1"))
         return False
 
-    def ask(self, query, database: str = "postgres") -> list[tuple]:
+    def connect(self, database: str = "postgres") -> psycopg.Connection:
         """As the superuser."""
         place = {"host": self.data, "port": self.port, "options": "-c search_path=knn_milter"}
-        with psycopg.connect(user="postgres", dbname=database, autocommit=True, **place) as connection:
+        return psycopg.connect(user="postgres", dbname=database, autocommit=True, **place)
+
+    def ask(self, query, database: str = "postgres") -> list[tuple]:
+        with self.connect(database) as connection:
             cursor = connection.execute(query)
             return cursor.fetchall() if cursor.description else []
 

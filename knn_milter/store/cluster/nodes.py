@@ -123,6 +123,12 @@ def settle_erasures(database: Connection, erasures: Iterable[Erasure]) -> None:
     database.wipe("erasures")
 
 
+def wipe_settled_erasures(database: Connection) -> None:
+    """In case the node that settled the last one could not."""
+    if database.row("SELECT pg_relation_size('erasures') > 0 AND NOT EXISTS (SELECT FROM erasures)")[0]:
+        database.wipe("erasures")
+
+
 def may_send(database: Connection, node: str) -> bool:
     """Not while it owes an erasure, or it might send what was erased. The answer holds for this transaction."""
     database.lock_transaction(Lock.SENDING, is_shared=True)

@@ -4,6 +4,7 @@ import contextlib
 import enum
 import ipaddress
 import os
+import re
 import time
 from collections.abc import Iterator
 from typing import Any, ClassVar
@@ -30,11 +31,18 @@ _SERVER = """
     SET tcp_user_timeout = '25s';
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
 """
-_OLDER_READERS = """
-    SELECT FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()
-    AND greatest(age(backend_xmin), age(backend_xid)) >= age(%s::xid)
+# What makes PostgreSQL keep deleted rows: readers of this database or of a standby, and writers to any database.
+_OLDER_TRANSACTIONS = """
+    SELECT FROM (
+        SELECT backend_xmin FROM pg_stat_activity
+            WHERE coalesce(datname = current_database(), true) AND pid <> pg_backend_pid()
+        UNION ALL SELECT xmin FROM pg_replication_slots
+        UNION ALL SELECT backend_xid FROM pg_stat_activity
+        UNION ALL SELECT transaction FROM pg_prepared_xacts
+    ) AS open (oldest) WHERE age(oldest) >= age(%s::xid)
 """
 _WIPING_PATIENCE = 120  # seconds
+_BEYOND_THE_CAUSE = re.compile(r"\n\t|\nDETAIL:|Multiple connection attempts")
 _LOST = "the connection to the cluster's database was lost"
 
 
@@ -85,9 +93,12 @@ class Connection(psycopg.Connection[Any]):
     def wipe(self, *tables: str) -> None:
         """Rewrite them without their deleted rows. That waits for the transactions that could still see those."""
         (now,), give_up = self.row("SELECT pg_current_xact_id()::xid::text"), time.monotonic() + _WIPING_PATIENCE
-        while self.row(_OLDER_READERS, now) is not None:
+        while self.row(_OLDER_TRANSACTIONS, now) is not None:
             if time.monotonic() > give_up:
-                raise Unavailable("another program keeps a transaction open in the database; end it, and try again")
+                raise Unavailable(
+                    "another program or a standby keeps a transaction open on the database's server, so the deleted "
+                    "rows cannot be wiped; end it, and try again"
+                )
             time.sleep(_LOCK_PAUSE)
         with self.patient(None):
             self.execute(f"VACUUM FULL {', '.join(tables)}")
@@ -193,8 +204,8 @@ def _set_up(database: Connection) -> None:
 
 
 def _explained(error: psycopg.Error) -> str:
-    """Without the server's details, which may quote a row."""
-    text = error.diag.message_primary or str(error).partition("Multiple connection attempts")[0] or "it does not answer"
+    """Without libpq's hints, and without the server's details, which may quote a row."""
+    text = error.diag.message_primary or _BEYOND_THE_CAUSE.split(str(error))[0] or "it does not answer"
     return f"cannot use the cluster's database: {' '.join(text.split())}"
 
 

@@ -10,6 +10,7 @@ from knn_milter.store.cluster.store import ClusterStore
 from knn_milter.store.database import MEMBERSHIP, Transaction
 from knn_milter.store.lists import read_lists
 from knn_milter.store.outbox import Waiting
+from knn_milter.store.recent import KEY_FILE
 
 
 def join(store: ClusterStore) -> bool:
@@ -21,13 +22,14 @@ def join(store: ClusterStore) -> bool:
         if is_first := not replica.has_been_taught(database):
             txn.set_meta(lists=lists)
             replica.push_all(database, txn, replica.standing(database, None)[0])
-            database.execute("UPDATE cluster SET key = NULL WHERE NOT EXISTS (SELECT FROM notes)")  # ours will do
         else:
             database.execute("SET LOCAL idle_in_transaction_session_timeout = '30min'")
             _queue_examples(store, txn)
             latest = replica.pull(database, txn, None)
             txn.set_meta(lists=lists)
             replica.push(database, txn, latest, [("meta", b"lists")])
+        if (key := store.path / KEY_FILE).exists():  # with its key, this node's correspondents are kept
+            database.execute("UPDATE cluster SET key = %s WHERE NOT EXISTS (SELECT FROM notes)", [key.read_bytes()])
     return is_first
 
 

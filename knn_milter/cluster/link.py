@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from typing import NoReturn
 
 from knn_milter.cluster import chores
-from knn_milter.cluster.presence import following
+from knn_milter.cluster.presence import following, note_in_step
 from knn_milter.config import Config
 from knn_milter.failure import Failure, failure_from, guarded
 from knn_milter.front import apart
@@ -79,6 +79,7 @@ class _Link:
             self._on_new_lists()
         if now >= self._next_life:
             chores.show_life(self._config, store)
+            note_in_step(store.path)
             self._next_life = now + _LIFE_SECONDS
         if now < self._next_sending:
             return False

@@ -1,7 +1,8 @@
-"""Whether some process keeps this server's copy up to date, so that readers need not ask the database."""
+"""Whether some process keeps this server's copy up to date, and when it last could. Neither needs the database."""
 
 import contextlib
 import fcntl
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -25,3 +26,15 @@ def is_followed(state_dir: Path) -> bool:
     except OSError as error:
         return isinstance(error, BlockingIOError)
     return False
+
+
+def note_in_step(state_dir: Path) -> None:
+    (state_dir / _FILE).touch()
+
+
+def seconds_since_in_step(state_dir: Path) -> float | None:
+    """If it never was, since the first follower started. None before that."""
+    try:
+        return max(time.time() - (state_dir / _FILE).stat().st_mtime, 0)
+    except OSError:
+        return None

@@ -72,3 +72,4 @@ class Readings:
     connections: int
     store_up: bool
     model: StoreFigures | None
+    cluster_lag: float | None  # seconds since this node was known to be in step; None on a single server

@@ -64,6 +64,8 @@ class _Service(Collector):
         yield _gauge("workers", "Workers that take new connections.", now.workers)
         yield _gauge("connections", "Open connections from the mail server.", now.connections)
         yield _gauge("store_up", "Whether the store can be read.", now.store_up)
+        if now.cluster_lag is not None:
+            yield _gauge("cluster_lag_seconds", "Time since this node was in step.", int(now.cluster_lag))
         if now.model:
             yield from _from_store(now.model)
 

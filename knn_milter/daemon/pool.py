@@ -15,6 +15,7 @@ import socket
 import time
 from dataclasses import dataclass, field
 
+from knn_milter.cluster.presence import seconds_since_in_step
 from knn_milter.daemon import worker
 from knn_milter.daemon.channel import Heartbeat, Order, hang_seconds, receive_heartbeat
 from knn_milter.daemon.children import ending, fork
@@ -74,12 +75,14 @@ class Pool:
 
     def readings(self) -> Readings:
         serving = [each for each in self._workers if each.is_ready and not each.is_leaving]
+        config = self.setup.config
         return Readings(
             self.counts,
             workers=len(serving),
             connections=sum(each.heartbeat.connections for each in self._workers),
             store_up=not self._store_trouble,
             model=serving[-1].heartbeat.model if serving else None,
+            cluster_lag=seconds_since_in_step(config.state_dir) if config.cluster.database else None,
         )
 
     def tend(self) -> bool:

@@ -55,6 +55,9 @@ def cluster_status(config: Config, store: Store) -> ClusterStatus | None:
                 trouble = "this server's store is not in the cluster; run `knn-milter cluster join`"
     except Unavailable as why:
         trouble = str(why)
+    waiting = store.count_waiting()
+    if behind is not None:  # what it last told the others may be older
+        listed = [node._replace(behind=behind, waiting=waiting) if node.id == own_id else node for node in listed]
     described = [
         NodeStatus(
             node.name, node.id, node.id == own_id, node.release, node.settings == settings, node.silent_seconds,
@@ -62,7 +65,7 @@ def cluster_status(config: Config, store: Store) -> ClusterStatus | None:
         )
         for node in listed
     ]  # fmt: skip
-    return ClusterStatus(config.cluster.database, trouble, behind, store.count_waiting(), described)
+    return ClusterStatus(config.cluster.database, trouble, behind, waiting, described)
 
 
 def faults_of(cluster: ClusterStatus) -> Iterator[Fault]:

@@ -50,8 +50,8 @@ class Node(Site):
     def all_bytes(self):
         return b"".join(path.read_bytes() for path in self.state.rglob("*") if path.is_file())
 
-    def serving(self):
-        return Service(self.state, cluster=self.cluster)
+    def serving(self, **settings):
+        return Service(self.state, cluster=self.cluster, **settings)
 
 
 class Service(Office):
@@ -83,6 +83,15 @@ class Cluster:
         self.server.kill()
         yield
         self.server.start()
+
+    @contextlib.contextmanager
+    def frozen(self):
+        """It takes connections and statements, and never answers."""
+        self.server.signal_all(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.server.signal_all(signal.SIGCONT)
 
     def all_bytes(self):
         """Of the database's files, which the write-ahead log is not among."""

@@ -1,6 +1,5 @@
 """Reports while the database cannot be had, and a database that is not what it was."""
 
-import signal
 import subprocess
 
 import pytest
@@ -13,6 +12,7 @@ from knn_milter.store.cluster.store import ClusterStore
 from tests.cluster.nodes import assert_agree, id_of
 from tests.console.office import invoice, scanned
 from tests.samples import samples
+from tests.servers.process import wait_for
 
 ANN, MAIL = "ann@example.com", invoice(1)
 
@@ -27,7 +27,7 @@ def test_a_node_judges_and_keeps_reports_while_the_database_is_down(cluster, one
         assert one.check([MAIL])[0]["score"] == before
         assert [entry["id"] for entry in one.history()] == [past]
         found = one.json("status")["cluster"]
-        assert found["reports_waiting"] == 3 and "Connection refused" in found["trouble"]
+        assert found["reports_waiting"] == 3 and found["trouble"].endswith("Connection refused")
         assert "3 reports wait here" in one.run("doctor")
         for words in (["forget", id_of(samples(True, 1)[0])], ["maintain"], ["rollback", "1"], ["erase", ANN]):
             refused = one.attempt(*words)
@@ -97,12 +97,8 @@ def test_a_frozen_database_holds_no_report_up_for_long(cluster, one, monkeypatch
     monkeypatch.setattr(session.Connection, "patience", 0.5)
     with ClusterStore(one.config) as store:
         store.catch_up()
-        cluster.server.signal_all(signal.SIGSTOP)
-        try:
-            with pytest.raises(Unavailable, match="timeout"):
-                store.catch_up()
-        finally:
-            cluster.server.signal_all(signal.SIGCONT)
+        with cluster.frozen(), pytest.raises(Unavailable, match="timeout"):
+            store.catch_up()
         store.catch_up()
 
 
@@ -168,3 +164,17 @@ def test_doctor_names_the_node_that_is_silent_or_differs(cluster, one, two):
     one.run("cluster", "remove", "two")
     assert "two " not in one.run("doctor")
     assert "was removed" in two.attempt("cluster", "sync").err
+
+
+def test_the_link_alone_delivers_reports_and_makes_erasures(cluster, one, two):
+    scanned(two, [invoice(2)], sender="zenobia@partner.example")
+    with two.cut_off():
+        two.report(MAIL)
+    with subprocess.Popen(two.command("cluster", "follow")) as link:
+        try:
+            wait_for(lambda: one.counts() == (121, 120), "the report")
+            one.run("erase", "zenobia@partner.example")
+            wait_for(lambda: "erasing" not in one.run("status"), "the erasure")
+        finally:
+            link.terminate()
+    assert b"zenobia" not in two.all_bytes()

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 import random
 import signal
 import subprocess
@@ -18,8 +19,9 @@ from tests.console.test_guard import ask as ask_console
 from tests.console.test_guard import logged_in
 from tests.milter.load import Load
 from tests.milter.mail import HAM, SPAM, ask, score, status
+from tests.milter.test_service import scrape
 from tests.servers.postfix import Postfix
-from tests.servers.process import wait_for
+from tests.servers.process import free_port, wait_for
 from tests.site import letter
 
 HER = "zenobia@partner.example"
@@ -86,6 +88,23 @@ def test_a_change_on_one_is_in_force_on_the_other(pair):
         form = {"token": token, "entry": "someone@elsewhere.example", "list": "block"}
         assert ask_console(one.service, "/lists/add", form, Cookie=cookie)[0].status == 303
     assert status(two.postfix.deliver(letter("Minutes", "The minutes follow."))).startswith("Yes")
+
+
+def test_a_scan_needs_neither_the_database_nor_a_writer_that_waits_for_it(cluster, one):
+    place = f"127.0.0.1:{free_port()}"
+
+    def lag():
+        return scrape(place)["knn_milter_cluster_lag_seconds"]
+
+    with one.serving(milter={"metrics": place}) as one.service:
+        before = scores(one)
+        with cluster.frozen(), Store(one.state) as store, store.own_transaction(write=True):
+            with one.service.reloading():
+                one.service.process.send_signal(signal.SIGHUP)
+            assert scores(one) == before
+            os.utime(one.state / "following.lock", (0, time.time() - 3600))
+            assert lag() >= 3600
+        wait_for(lambda: lag() < 3600, "the link's return")
 
 
 class Reporter(threading.Thread):

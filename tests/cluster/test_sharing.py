@@ -1,8 +1,13 @@
 """What one node does, the others have."""
 
+import json
 import shutil
 import subprocess
 import sys
+import tarfile
+from pathlib import Path
+
+import pytest
 
 from knn_milter.cluster import link
 from knn_milter.policy import console_lists
@@ -14,6 +19,7 @@ from tests.cluster.nodes import assert_agree, id_of
 from tests.console.office import invoice, scanned
 from tests.product.test_correspondents import answer, own, send
 from tests.samples import samples
+from tests.servers.dovecot import PASSWORD, USER, Dovecot
 from tests.site import Site, letter
 
 UNSEEN = [*samples(True, 10, seed=5), *samples(False, 10, seed=5), invoice(1), invoice(2)]
@@ -46,6 +52,7 @@ def test_empty_nodes_need_no_command_and_fit_one_model(cluster):
     two.learn(ham=samples(False, 120))
     assert one.counts() == (120, 120)
     assert one.generation() == two.generation() == 1
+    assert [node["commits_behind"] for node in one.json("status")["cluster"]["nodes"] if node["is_this_one"]] == [0]
 
 
 def test_a_store_moves_in_and_out_whole(cluster, trained_state):
@@ -78,11 +85,38 @@ def test_a_store_moves_in_and_out_whole(cluster, trained_state):
     assert [node["name"] for node in one.json("status")["cluster"]["nodes"]] == ["one"]
 
 
+@pytest.mark.parametrize("number", [1, 2])
+def test_a_store_of_an_earlier_release_moves_in(cluster, number):
+    one, two = cluster.node("one"), cluster.node("two")
+    one.state.mkdir()
+    with tarfile.open(Path(__file__).parents[1] / "stores" / f"format-{number}.tar.xz") as archive:
+        (one.state / "data.mdb").write_bytes(archive.extractfile("state/data.mdb").read())
+        expected = json.load(archive.extractfile("expected.json"))
+    assert "now holds" in one.run("cluster", "join")
+    assert scores(two) == scores(one)
+    two.run("export", two.folder / "export")
+    assert (two.folder / "export/index.claims").read_text() == expected["claims"]
+    assert "Published generation 3" in two.run("maintain", "--force")
+    assert_agree(one, two)
+    assert one.json("status")["examples"] == expected["status"]
+
+
+def test_imap_teaches_the_cluster(mounts, one, two):
+    with Dovecot() as dovecot:
+        (two.folder / "password").write_text(PASSWORD)
+        login = {"host": "127.0.0.1", "port": dovecot.port, "user": USER, "password_file": "password"}
+        two.configure(imap=login | {"ca_file": str(dovecot.certificate)})
+        dovecot.append("Junk", invoice(1))
+        assert "1 added" in two.run("imap")
+    assert one.counts() == (121, 120)
+
+
 def test_a_second_store_adds_its_examples(cluster, one):
     two = cluster.node("two")
     two.configure(cluster={})
     two.learn(samples(True, 3, seed=9), samples(False, 120))
     two.report(samples(True, 1)[0], "ham", "ann@example.com")
+    send(two)
     console_lists.add(two.state, Listed("pest.example", is_allowed=False))
     jobs.change_list(one.config, Listed("bore.example", is_allowed=False), True)
     two.configure()
@@ -91,6 +125,7 @@ def test_a_second_store_adds_its_examples(cluster, one):
     assert one.counts() == (122, 121)
     assert one.claims(samples(True, 1)[0]) == [("", True), ("ann@example.com", False)]
     assert {each.text for each in console_lists.entries(one.state)} == {"pest.example", "bore.example"}
+    assert own(one, answer(), "partner.example") == {"CORRESPONDENT"}
 
 
 def test_a_copy_cannot_be_changed_without_its_cluster(one):

@@ -6,6 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from knn_milter.model import meaning
+
 MESSAGES = 600  # enough for the nightly job to prune, condense and compare
 PLAIN = "Content-Type: text/plain; charset=utf-8\n\n{text} caf\u00e9 https://example.org/{number}\n"
 HTML = 'Content-Type: text/html; charset=utf-8\n\n<p>{text} &amp; \u00e9 <a href="https://example.net/">go</a></p>\n'
@@ -46,6 +48,7 @@ def main(program: str) -> None:
             done = subprocess.run([program, "-c", config, *words], capture_output=True, text=True)
             if done.returncode not in (0, 1):  # 1 is the verdict spam
                 sys.exit(f"`knn-milter {words[0]}` does not work:\n{done.stderr}")
+    meaning.warm_up()  # the commands ran without the encoder, which may be fetched later
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from tests.servers.client import Client
 from tests.servers.postfix import OWNER, Postfix
 from tests.servers.serve import COMMAND, Serve
 from tests.servers.view import with_private_view
+from tests.site import ENCODER
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 GTUBE = b"Subject: test\n\nXJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X\n"
@@ -66,7 +67,7 @@ def test_the_installed_package_serves(source, shared_cache, tmp_path):
     shutil.rmtree(copy)
 
     def files(package):
-        return {path.relative_to(package) for path in package.rglob("*.*") if "__pycache__" not in path.parts}
+        return {path.relative_to(package) for path in package.rglob("*") if "__pycache__" not in path.parts}
 
     assert files(site_packages / "knn_milter") == files(CHECKOUT / "knn_milter")
     assert str(venv) in run(venv / "bin/python", "-c", "import knn_milter; print(knn_milter)", cwd=tmp_path)
@@ -75,7 +76,8 @@ def test_the_installed_package_serves(source, shared_cache, tmp_path):
         run(venv / "bin/python", CHECKOUT / "systemd/precompile.py", venv / "bin/knn-milter", env=environment)
     compiled = set(shared_cache.rglob("*.nbc"))
     mail = {"spam": samples(True, 300), "ham": samples(False, 300)}
-    serve = Serve({"milter": {"workers": 1}}, [venv / "bin/knn-milter"], cwd=tmp_path, env=environment, **mail)
+    settings = {"milter": {"workers": 1}, "meaning": {"model": str(ENCODER), "enabled": source == "wheel"}}
+    serve = Serve(settings, [venv / "bin/knn-milter"], cwd=tmp_path, env=environment, **mail)
     with serve, Client(serve.socket) as client:
         faults.restart_in_place(serve)
         added = client.send(GTUBE).added

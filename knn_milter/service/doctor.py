@@ -156,6 +156,8 @@ def _timer(config: Config) -> Iterator[Fault]:
     if not _SYSTEMD.is_dir():
         if not _CRON.exists():
             yield Fault("Nothing runs the nightly job.", "Run `make install`, or have cron run `knn-milter maintain`.")
+        elif not (locate("cron") or locate("crond")):
+            yield Fault("Nothing runs the nightly job: this machine has neither systemd nor cron.", "Install cron.")
         return
     if run("systemctl", "show", "--value", "-p", "ActiveState", _TIMER).strip() != b"active":
         yield Fault("The nightly job's timer is not running.", f"Run `systemctl enable --now {_TIMER}`.")

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from knn_milter.mta import wiring
+from knn_milter.service import doctor
 from knn_milter.store import Store
 from tests.console.office import Office, invoice
 from tests.samples import samples
@@ -76,6 +77,16 @@ def test_a_missing_night_and_a_refused_model(trained):
     assert done.status == 1 and "has not run since" in done.out and "A new model was refused" in done.out
     trained.run("maintain", "--force")
     assert re.search(r"^ok +model$", trained.run("doctor"), re.MULTILINE)
+
+
+def test_without_systemd_the_night_needs_cron_as_well_as_its_file(site, monkeypatch):
+    site.configure(dns={"enabled": False}, milter={"socket": f"unix:{site.folder}/none"})
+    monkeypatch.setattr(doctor, "_SYSTEMD", site.folder / "none")
+    monkeypatch.setattr(doctor, "_CRON", site.settings)
+    monkeypatch.setattr(doctor, "locate", {}.get)
+    assert re.search(r"^FAULT +timer .*\n +Install cron", site.attempt("doctor").out, re.MULTILINE)
+    monkeypatch.setattr(doctor, "locate", {"cron": "/usr/sbin/cron"}.get)
+    assert re.search(r"^ok +timer$", site.attempt("doctor").out, re.MULTILINE)
 
 
 def test_sendmail(root, monkeypatch):

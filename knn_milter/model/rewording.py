@@ -11,6 +11,7 @@ ALIKE = 0.6  # the cosine from which a message may be a rewording of a report
 PLAINLY_NEARER = 0.15  # to the report than to any reference of the other class
 _UNKNOWN_MAIL = -0.45  # from this margin on, a message can follow a report of spam however high theta is
 _LARGEST_VOTE = 1.2
+_CAUTION = 3  # a vote for ham counts so many times its share
 
 
 class Rewording(NamedTuple):
@@ -49,6 +50,9 @@ def is_within_reach(margin: float, threshold: float, of_reports: bool = False) -
 
 
 def shift(margin: float, vote: float, share: float) -> float:
-    """What the vote adds to the margin of the words."""
+    """What the vote adds to the margin of the words. A faint vote for spam is no evidence of ham."""
     vote = min(max(vote, -_LARGEST_VOTE), _LARGEST_VOTE)
-    return min(max(share * (vote - margin), -MOST_FALL), MOST_RISE)
+    if vote > margin:
+        return min(share * (vote - margin), MOST_RISE)
+    lead_for_ham = max(min(margin, 0.0) - vote, 0.0)
+    return -min(_CAUTION * share * lead_for_ham, MOST_FALL)

@@ -9,7 +9,7 @@ PACKAGE = Path(__file__).parents[1] / "knn_milter"
 LAYERS = (
     "__main__", "cli", "daemon", "milter", "spamd", "web", "imap", "cluster", "dovecot", "front", "service",
     "nightly", "policy", "store", "model", "mta", "signals", "extract", "mail", "knn", "native", "cache", "files",
-    "parallel", "progress", "config", "verdict", "text", "log", "failure", "processor", "errors", "__init__",
+    "packing", "parallel", "progress", "config", "verdict", "text", "log", "failure", "processor", "errors", "__init__",
 )  # fmt: skip
 HOMES = {
     "uvloop": "daemon/worker.py",

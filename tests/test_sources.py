@@ -11,11 +11,11 @@ import random
 import subprocess
 import sys
 import tracemalloc
+from compression import zstd
 
 import lz4.block
 import lz4.frame
 import pytest
-import zstandard
 
 from knn_milter.errors import UserError
 from knn_milter.mail.message import read_message
@@ -71,7 +71,7 @@ PACKERS = {
     "gzip": gzip.compress,
     "bz2": bz2.compress,
     "xz": lambda data: lzma.compress(data, preset=0),
-    "zstd": zstandard.compress,
+    "zstd": zstd.compress,
     "lz4": lz4.frame.compress,
     "dovecot-lz4": dovecot_lz4,
 }
@@ -277,7 +277,7 @@ def test_only_a_message_picked_by_itself_counts_as_named(save):
         ("one", MAIL[0], [True]),
         ("lone", FROM_LINE + MAIL[0], [True]),
         ("large", large, [True]),
-        ("packed.eml.zst", zstandard.compress(large), [True]),
+        ("packed.eml.zst", zstd.compress(large), [True]),
         ("box", as_mbox(MAIL[:2]), [False, False]),
         ("large-box", large * 2, [False, False]),
         ("rest", as_mbox([FOLDER_DATA, MAIL[0]]), [False]),
@@ -302,7 +302,7 @@ def test_a_folder_is_read_in_order_with_all_below_it(save):
     [
         (MAIL[0], 1),
         (gzip.compress(MAIL[0]), 1),
-        (zstandard.compress(as_mbox(MAIL)), 3),
+        (zstd.compress(as_mbox(MAIL)), 3),
         (dovecot_lz4(mail(0, random.Random(0).randbytes(1 << 20).hex().encode())), 1),
         (as_mbox(MAIL), 3),
         (as_mbox([mail(0, b"x\n" * 400_000)] * 4), 4),

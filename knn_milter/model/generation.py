@@ -3,13 +3,14 @@
 import dataclasses
 import io
 import json
+from compression import zstd
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import zstandard
 from numpy.typing import DTypeLike, NDArray
 
+from knn_milter import packing
 from knn_milter.config import Config
 from knn_milter.extract import attributes
 from knn_milter.extract.encoder_files import EncoderFiles, find_encoder
@@ -96,7 +97,7 @@ class Generation:
         arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
         header = json.dumps(values | {name: array.shape for name, array in arrays.items()}).encode() + b"\n"
         content = b"".join([header, *(array.tobytes() for array in arrays.values())])
-        return zstandard.ZstdCompressor(1, write_checksum=True).compress(content)
+        return packing.compress(content)
 
     def _stored_values(self) -> dict[str, object]:
         values = {each.name: getattr(self, each.name) for each in dataclasses.fields(self)}
@@ -105,7 +106,7 @@ class Generation:
     @classmethod
     def from_bytes(cls, stored: bytes) -> "Generation":
         defaults = cls()._stored_values() | _EARLIER_ARRAYS
-        with io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(stored)) as content:
+        with packing.opened(stored) as content:
             values = json.loads(content.readline())
             for name, value in values.items():
                 if isinstance(default := defaults.get(name), np.ndarray):
@@ -125,5 +126,5 @@ class Generation:
 def _read_array(content: io.BufferedIOBase, shape: list[int], dtype: DTypeLike) -> NDArray[Any]:
     array = np.empty(shape, dtype)
     if content.readinto(array.reshape(-1).view(np.uint8).data) != array.nbytes:
-        raise zstandard.ZstdError("the model is cut short")
+        raise zstd.ZstdError("the model is cut short")
     return array

@@ -1,11 +1,11 @@
 """An example's stored copy: its mail in Zstandard, after a skippable frame with its signals in JSON, if it has any."""
 
 import struct
-import threading
+from compression import zstd
 
 import msgspec
-import zstandard
 
+from knn_milter import packing
 from knn_milter.mail.message import Message, read_message
 from knn_milter.mail.signals import NO_SIGNALS, Signals
 
@@ -13,19 +13,8 @@ _SKIPPABLE = b"\x50\x2a\x4d\x18"
 _FRAME_HEAD = struct.Struct("<4sI")  # that mark, and the size of what follows
 
 
-class _Codecs(threading.local):
-    """Making one costs as much as using it, and threads cannot share one."""
-
-    def __init__(self) -> None:
-        self.compress = zstandard.ZstdCompressor(1, write_checksum=True).compress
-        self.decompress = zstandard.ZstdDecompressor().decompress
-
-
-_codecs = _Codecs()
-
-
 def pack(message: Message) -> bytes:
-    mail = _codecs.compress(message.raw)
+    mail = packing.compress(message.raw)
     if message.signals == NO_SIGNALS:
         return mail
     signals = msgspec.json.encode(message.signals)
@@ -38,7 +27,7 @@ def _mail_at(copy: bytes) -> int:
 
 def unpack(copy: bytes) -> bytes:
     """A stored copy as mail. Needs no store, so other processes can be handed the compressed form."""
-    return _codecs.decompress(copy[_mail_at(copy) :])
+    return zstd.decompress(copy[_mail_at(copy) :])
 
 
 def signals_in(copy: bytes) -> Signals:

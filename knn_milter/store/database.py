@@ -23,12 +23,12 @@ import os
 import sys
 import time
 from collections.abc import Iterator
+from compression import zstd
 from pathlib import Path
 from typing import Any
 
 import lmdb
 import msgspec
-import zstandard
 
 from knn_milter.errors import UserError
 from knn_milter.files import create_shared
@@ -39,7 +39,7 @@ MEMBERSHIP = "own position"  # in meta, if the store is the cache of a cluster's
 _MAP_BYTES = 1 << 38  # address space only: the file grows as needed
 _WIPING_PATIENCE = 60  # seconds
 DATABASES = ("meta", "examples", "copies", "changes", "summaries", "models", "vectors")
-_DAMAGE = (lmdb.InvalidError, lmdb.CorruptedError, lmdb.PageNotFoundError, lmdb.NotFoundError, zstandard.ZstdError)
+_DAMAGE = (lmdb.InvalidError, lmdb.CorruptedError, lmdb.PageNotFoundError, lmdb.NotFoundError, zstd.ZstdError)
 _READ_ALL = "import lmdb, os, sys; lmdb.open(sys.argv[1], readonly=True).copyfd(os.open(os.devnull, 1), compact=True)"
 
 

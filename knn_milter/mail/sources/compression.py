@@ -11,8 +11,7 @@ from typing import BinaryIO, Protocol
 SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".lz4")
 
 _PIECE_BYTES = 64 << 10
-_WINDOW_BYTES = 128 << 20  # enough for the strongest settings of xz and zstd
-_ZSTD_INPUT_BYTES = 128  # zstandard cannot limit its output, and this much input can give 4 MB
+_WINDOW_BITS = 27  # 128 MiB, enough for the strongest settings of xz and zstd
 _DOVECOT_LZ4 = b"Dovecot-LZ4\x0d\x2a\x9b\xc5"
 _DOVECOT_BLOCK_BYTES = 1 << 20  # the largest that Dovecot itself reads
 _LENGTH_BYTES = 4
@@ -52,7 +51,14 @@ def _bzip2(file: BinaryIO) -> Iterator[bytes]:
 def _xz(file: BinaryIO) -> Iterator[bytes]:
     import lzma
 
-    return _streams(file, lambda: lzma.LZMADecompressor(memlimit=_WINDOW_BYTES), lzma.LZMAError)
+    return _streams(file, lambda: lzma.LZMADecompressor(memlimit=1 << _WINDOW_BITS), lzma.LZMAError)
+
+
+def _zstd(file: BinaryIO) -> Iterator[bytes]:
+    from compression import zstd
+
+    options: dict[int, int] = {zstd.DecompressionParameter.window_log_max: _WINDOW_BITS}
+    return _streams(file, lambda: zstd.ZstdDecompressor(options=options), zstd.ZstdError)
 
 
 def _lz4(file: BinaryIO) -> Iterator[bytes]:
@@ -75,23 +81,6 @@ def _streams(file: BinaryIO, new: Callable[[], _Decompressor], failure: type[Exc
                 raise Damaged(error) from None
             yield piece
         data = decompressor.unused_data
-
-
-def _zstd(file: BinaryIO) -> Iterator[bytes]:
-    import zstandard  # its stream reader would not notice that a file is cut short
-
-    data = b""
-    while data := data or file.read(_ZSTD_INPUT_BYTES):
-        frame = zstandard.ZstdDecompressor(max_window_size=_WINDOW_BYTES).decompressobj()
-        while not frame.eof:
-            if not data and not (data := file.read(_ZSTD_INPUT_BYTES)):
-                raise Damaged("it is cut short")
-            try:
-                piece, data = frame.decompress(data), b""
-            except zstandard.ZstdError as error:
-                raise Damaged(error) from None
-            yield piece
-        data = frame.unused_data
 
 
 def _dovecot_lz4(file: BinaryIO) -> Iterator[bytes]:

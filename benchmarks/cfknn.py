@@ -37,7 +37,7 @@ class Points(NamedTuple):
     vectors: np.ndarray
     spam: np.ndarray
 
-    def only(self, rows: Any) -> "Points":
+    def only(self, rows: Any) -> Points:
         return Points(self.vectors[rows], self.spam[rows])
 
     @property

@@ -33,7 +33,7 @@ def night(state_dir: Path) -> tuple[float, float, list[float], dict]:
         started, cpu = time.perf_counter(), _childrens_cpu()
         with subprocess.Popen([*command_for(state_dir), "maintain", "--json"], stdout=output) as job:
             while job.poll() is None:
-                peaks = list(map(max, peaks, megabytes(family(job.pid), ("Pss", "Pss_Anon"))))
+                peaks = list(map(max, peaks, megabytes(family(job.pid), ("Pss", "Pss_Anon")), strict=True))
                 time.sleep(0.2)
         seconds = time.perf_counter() - started
         if job.returncode:

@@ -26,7 +26,7 @@ class Trained(NamedTuple):
     ours: Path
     bogofilter: Path
 
-    def copied(self, folder: str) -> "Trained":
+    def copied(self, folder: str) -> Trained:
         return Trained(*(Path(shutil.copytree(path, Path(folder, path.name))) for path in self))
 
 

@@ -3,11 +3,10 @@
 import os
 import traceback
 from collections.abc import Callable
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 from knn_milter.errors import UserError
 
-T = TypeVar("T")
 _FRAMES = 6
 
 
@@ -25,7 +24,7 @@ def failure_from(error: BaseException) -> Failure:
     return Failure("error", f"{type(error).__name__} at {calls}")
 
 
-def guarded(task: Callable[..., T], *arguments: object) -> T | Failure:
+def guarded[T](task: Callable[..., T], *arguments: object) -> T | Failure:
     try:
         return task(*arguments)
     except Exception as error:

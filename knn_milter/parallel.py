@@ -5,11 +5,7 @@ import itertools
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
-
-S = TypeVar("S")
-T = TypeVar("T")
-R = TypeVar("R")
+from typing import Any, NamedTuple
 
 Mapper = Callable[[Callable[[Any, Any], Any], Any, Iterable[Any]], Iterator[Any]]  # as `map_here`
 
@@ -32,11 +28,11 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+def batches[T](items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
     return (items[at : at + size] for at in range(0, len(items), size))
 
 
-def bounded_batches(
+def bounded_batches[T](
     items: Iterable[T], size_of: Callable[[T], int], most: int = 500, most_bytes: int = 4 << 20
 ) -> Iterator[list[T]]:
     """The defaults suit mail that goes through one step after another, which keeps each step in the caches."""
@@ -51,7 +47,7 @@ def bounded_batches(
         yield batch
 
 
-def map_here(function: Callable[[S, T], R], shared: S, items: Iterable[T]) -> Iterator[R]:
+def map_here[S, T, R](function: Callable[[S, T], R], shared: S, items: Iterable[T]) -> Iterator[R]:
     return (function(shared, item) for item in items)
 
 
@@ -60,7 +56,7 @@ def run_job(job: Job, items: Iterable[Any], mapper: Mapper = map_here) -> Any:
     return job.reduce(job.shared, mapper(job.map, job.shared, items))
 
 
-def map_forked(function: Callable[[S, T], R], shared: S, items: Iterable[T]) -> Iterator[R]:
+def map_forked[S, T, R](function: Callable[[S, T], R], shared: S, items: Iterable[T]) -> Iterator[R]:
     """The first item is done here, so that the children inherit loaded kernels and a small job forks none."""
     items = iter(items)
     first = list(itertools.islice(items, 4))

@@ -27,7 +27,7 @@ def parse_moment(text: str) -> float:
         return float(text)
     try:
         return datetime.fromisoformat(text).timestamp()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise ValueError(
             f"{text!r} is not a date such as 2027-01-31 or 2027-01-31T14:30, or an age such as 2h"
         ) from None

@@ -40,6 +40,6 @@ def run(args: argparse.Namespace, config: Config) -> int:
     return reader.status
 
 
-def _line(row: "Audited") -> tuple[str, ...]:
+def _line(row: Audited) -> tuple[str, ...]:
     against = "" if row.against is None else f"{row.against:.0%}"
     return row.source, row.label, against, row.subject[:70], in_words(row.claims)

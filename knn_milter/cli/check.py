@@ -23,7 +23,7 @@ _LEAST_SHARE, _MOST_SHARE = 100, 500  # items that a process takes at a time
 
 
 class _Job(NamedTuple):
-    scanner: "Scanner"
+    scanner: Scanner
     arrival: Arrival
     items: list[sources.Item]
     line_for: Callable[[sources.Mail, Verdict], str]

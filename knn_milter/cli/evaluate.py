@@ -40,7 +40,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
     return reader.status
 
 
-def _print(figures: "Evaluation") -> None:
+def _print(figures: Evaluation) -> None:
     low, high = figures.one_minus_auc_interval
     print(f"{figures.spam} spam and {figures.ham} ham scored by {figures.protocol}; {figures.unsure} were unsure.")
     if figures.untrained:
@@ -59,7 +59,7 @@ def _print(figures: "Evaluation") -> None:
         print_table(["worst mistakes ", "label ", "score", "subject "], rows)
 
 
-def _print_sweep(name: str, errors: "dict[float, ErrorRates]") -> None:
+def _print_sweep(name: str, errors: dict[float, ErrorRates]) -> None:
     print()
     rows = [(value, f"{row.ham_flagged:.3f}", f"{row.spam_missed:.2f}") for value, row in errors.items()]
     print_table([name, "ham flagged %", "spam missed %"], rows)

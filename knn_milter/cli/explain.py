@@ -76,7 +76,7 @@ def _explain_past(args: argparse.Namespace, config: Config, store: Store, kept: 
         _print(entry.id, entry.verdict, grounds)
 
 
-def _print(message_id: str, verdict: Verdict, grounds: "Grounds") -> None:
+def _print(message_id: str, verdict: Verdict, grounds: Grounds) -> None:
     print(
         f"{verdict.verdict}: score {verdict.score:.1f} of {REQUIRED}, "
         f"vote {verdict.vote:.3f} against {verdict.theta:.3f} ({verdict.reason})"
@@ -103,5 +103,5 @@ def _print(message_id: str, verdict: Verdict, grounds: "Grounds") -> None:
         print_table(["similar reports ", "label ", "similarity", "subject ", "followed ", "claims "], rows)
 
 
-def _row(precedent: "Precedent") -> tuple[str, ...]:
+def _row(precedent: Precedent) -> tuple[str, ...]:
     return precedent.id, precedent.label, f"{precedent.similarity:.2f}", (precedent.subject or "")[:70]

@@ -3,7 +3,7 @@
 import argparse
 import contextlib
 from collections.abc import Iterable, Iterator, Sized
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from knn_milter.cli.output import FAILED, complain
 from knn_milter.cluster import open_store
@@ -15,7 +15,6 @@ from knn_milter.progress import progress
 if TYPE_CHECKING:
     from knn_milter.service.corpus import Corpus
 
-T = TypeVar("T")
 
 SOURCE_HELP = "a message file, an mbox, a Maildir, a folder of messages, or - for standard input"
 
@@ -31,7 +30,7 @@ class Reader:
         self._config, self._tags, self._attached = config, config.subject_tags, attached
         self.status = 0
 
-    def read(self, items: Iterable[tuple[sources.Item, T]]) -> Iterator[tuple[sources.Mail, T]]:
+    def read[T](self, items: Iterable[tuple[sources.Item, T]]) -> Iterator[tuple[sources.Mail, T]]:
         with progress("reading", len(items) if isinstance(items, Sized) else None) as advance:
             for item, label in items:
                 try:
@@ -43,7 +42,7 @@ class Reader:
                 advance(1)
 
     @contextlib.contextmanager
-    def corpus(self, index: str | None) -> Iterator["Corpus"]:
+    def corpus(self, index: str | None) -> Iterator[Corpus]:
         """The mail of the index, or else the stored examples."""
         from knn_milter.service.corpus import in_memory, stored
 

@@ -47,7 +47,7 @@ def _output_of(command: Callable[[], int], message: bytes) -> bytes | None:
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         if status < 0:
             complain("the scan took too long" if status == -signal.SIGALRM else f"the scan died of signal {-status}")
-    except (OSError, MemoryError):
+    except OSError, MemoryError:
         return None
     return None if status else output
 

@@ -21,7 +21,7 @@ def join(config: Config, store: ClusterStore) -> Joined:
     outcome: Joined = "as a copy"
     try:
         store.catch_up()
-    except (NotJoined, Estranged):
+    except NotJoined, Estranged:
         _stop_sharing(config, store)  # so that all is sent and fetched afresh
         outcome = "as the first" if membership.join(store) else "with its examples"
     sync(config, store)

@@ -12,20 +12,19 @@ import types
 import typing
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, Literal, NoReturn, TypeVar
+from typing import Any, Literal, NoReturn
 
 import yaml
 
 from knn_milter.config.schema import Invalid
 from knn_milter.errors import UserError
 
-T = TypeVar("T")
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _WANTED = {int: "a whole number", float: "a number", bool: "true or false"}
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
-def read_file(path: Path, kind: type[T]) -> T:
+def read_file[T](path: Path, kind: type[T]) -> T:
     """The file's content as `kind`: a dataclass, or a tuple or dict of such. Paths in it are relative to it."""
     try:
         root = yaml.compose(path.read_bytes(), _LOADER)
@@ -94,7 +93,7 @@ class _Reader:
         try:
             value = _TRUTH[word] if kind is bool else kind(word)
             is_valid = math.isfinite(value)
-        except (KeyError, ValueError, OverflowError):
+        except KeyError, ValueError, OverflowError:
             is_valid = False
         if not is_valid:
             self.fail(node, key, f"must be {_WANTED[kind]}, not {text!r}")

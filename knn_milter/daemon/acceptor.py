@@ -46,7 +46,7 @@ class Acceptor:
             return
         try:
             peer, _ = self._listener.accept()
-        except (BlockingIOError, ConnectionError):  # another worker was quicker, or the client has gone
+        except BlockingIOError, ConnectionError:  # another worker was quicker, or the client has gone
             return
         except OSError as error:
             log.error("cannot take a connection: %s", error.strerror)

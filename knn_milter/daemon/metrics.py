@@ -34,7 +34,7 @@ class Counts:
     seconds: float = 0.0
     hourly: Counter[traffic.Bucket] = field(default_factory=Counter)
 
-    def add(self, other: "Counts") -> None:
+    def add(self, other: Counts) -> None:
         self.messages.update(other.messages)
         self.actions.update(other.actions)
         self.errors.update(other.errors)

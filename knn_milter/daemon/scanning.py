@@ -53,7 +53,7 @@ class Setup:
     completer: Completer
 
     @classmethod
-    def load(cls, config: Config) -> "Setup":
+    def load(cls, config: Config) -> Setup:
         """Check the lists and the rules, and load the compiled code, which workers that are forked later share."""
         config = _with_encoder_loaded(config)
         policy, completer = Policy(config), Completer.of(config)

@@ -16,7 +16,7 @@ class SessionQueue(NamedTuple):
     exit: socket.socket
 
     @classmethod
-    def open(cls, entrance: socket.socket | None, exit: socket.socket | None) -> "SessionQueue":
+    def open(cls, entrance: socket.socket | None, exit: socket.socket | None) -> SessionQueue:
         """The inherited one, or else a new one."""
         if entrance is None or exit is None:
             entrance, exit = socket.socketpair(type=socket.SOCK_SEQPACKET)

@@ -2,9 +2,6 @@
 
 import signal
 from collections.abc import Callable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 class _Interrupted(BaseException):
@@ -20,7 +17,7 @@ class TimeLimit:
         self._is_running = False
         signal.signal(signal.SIGALRM, self._interrupt)
 
-    def run(self, work: Callable[..., T], *arguments: object) -> T:
+    def run[T](self, work: Callable[..., T], *arguments: object) -> T:
         """Raises TimeoutError. Native code is broken off only once it returns; the supervisor deals with a hang."""
         try:
             self._is_running = True

@@ -12,7 +12,7 @@ import signal
 import socket
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import uvloop
 
@@ -39,7 +39,6 @@ from knn_milter.spamd.front_end import SAVED, SpamdFrontEnd
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 STOP_SECONDS = 5  # that open connections get when the service stops or restarts
 _RETIRE_SECONDS = 60  # besides the deadline, for a message that is arriving when another worker takes over
 _HEARTBEAT_SECONDS = 0.2
@@ -123,7 +122,7 @@ class _Worker:
     def _read(self, message: Message, authserv_ids: tuple[str, ...]) -> Content:
         return self._in_time(read_content, message, authserv_ids)
 
-    def _in_time(self, work: Callable[..., T], *arguments: object) -> T:
+    def _in_time[T](self, work: Callable[..., T], *arguments: object) -> T:
         self._beat_if_due()  # a run of slow scans is not a hang
         try:
             return self._time_limit.run(work, *arguments)

@@ -29,6 +29,6 @@ def _is_theirs(config: Config, person: Person, path: Path) -> bool:
         if person.is_in(path.read_bytes()):
             return True
         report = queue.read(path, config.subject_tags)
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return False
     return person.is_called(report.user) or person.is_named_by(report.message)

@@ -10,18 +10,14 @@ import subprocess
 import sys
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import ParamSpec, TypeVar
 
 from knn_milter.errors import UserError
 from knn_milter.failure import Failure, guarded
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
 _PROGRAM = f"import {__name__} as apart; apart.work()"
 
 
-def run(function: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> T:
+def run[**P, T](function: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> T:
     job = pickle.dumps((function, arguments, options))
     ended = subprocess.run([sys.executable, "-P", "-c", _PROGRAM], input=job, stdout=subprocess.PIPE)
     result: T | Failure = pickle.loads(ended.stdout) if ended.stdout else Failure("error", "its process was killed")
@@ -30,7 +26,7 @@ def run(function: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> T:
     return result
 
 
-def begin(function: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> Future[T]:
+def begin[**P, T](function: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> Future[T]:
     threads = ThreadPoolExecutor(1)
     future = threads.submit(lambda: run(function, *arguments, **options))
     threads.shutdown(wait=False)

@@ -4,7 +4,7 @@ import contextlib
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
 
@@ -12,8 +12,6 @@ from knn_milter.config.imap import Imap
 from knn_milter.errors import UserError
 from knn_milter.imap import connection, folders
 from knn_milter.parallel import batches, bounded_batches
-
-T = TypeVar("T")
 
 FILED = "$KnnFiled"  # the keyword on mail that we moved; etc/dovecot/report.sieve tests it
 _FETCH_BYTES, _FETCH_MESSAGES = 4 << 20, 200
@@ -69,7 +67,7 @@ class Account:
                     entries.append(Entry(self._key(folder, uid), uid, lowered, arrived))
         return Listing({self._key(folder, uid) for uid in uids}, entries)
 
-    def download(
+    def download[T](
         self, folder: str, entries: Sequence[Entry], read: Callable[[Iterable[bytes]], T]
     ) -> Iterator[tuple[Entry, T]]:
         """Each message that can be had whole, as `read` makes it from its chunks. Others go into `failures`."""

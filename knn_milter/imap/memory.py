@@ -32,7 +32,7 @@ class Sighting(NamedTuple):
     is_copy: bool = False  # it came while the other folder had it, so it has moved once that one goes
     unread_at: float = 0  # when it was last seen unread
 
-    def may_be(self, other: "Sighting") -> bool:
+    def may_be(self, other: Sighting) -> bool:
         return self.id == other.id and (self.delivery == other.delivery or None in (self.delivery, other.delivery))
 
 
@@ -70,7 +70,7 @@ class Memory:
             self.failures: dict[str, Failure] = {key: Failure(*value) for key, value in failures.items()}
         except OSError as error:
             raise UserError(f"cannot read {path}: {error.strerror}") from None
-        except (ValueError, TypeError, AttributeError):
+        except ValueError, TypeError, AttributeError:
             raise UserError(f"{path} is damaged; remove it, and the account is read afresh") from None
 
     def folder(self, place: Place) -> Folder:

@@ -37,5 +37,4 @@ def parameter(value: bytes, name: bytes) -> bytes:
 
 @functools.cache
 def _parameter(name: bytes) -> re.Pattern[bytes]:
-    # Repeat only atomic groups possessively: Debian 12's Python 3.11.2 mismatches `(?:...)*+` (CPython issue 106052).
     return re.compile(rb'(?>[^"; ]++|"[^"]*+"|[; ]++(?!(?i:%b) *+=))*+[; ]++[^ =]++%b' % (name, _ASSIGNED))

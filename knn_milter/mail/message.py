@@ -49,7 +49,7 @@ class Message:
 
     def values(self, names: Iterable[bytes]) -> tuple[bytes, ...]:
         """As `header`, for several of MAIN_FIELDS."""
-        return tuple(map(self.first.get, names, _ABSENT))
+        return tuple(map(self.first.get, names, _ABSENT, strict=False))
 
     @property
     def fields(self) -> list[Field]:
@@ -77,7 +77,7 @@ class Message:
     def size(self) -> int:
         return len(self.head) + len(self.body)
 
-    def without_body(self, stored_id: str) -> "Message":
+    def without_body(self, stored_id: str) -> Message:
         """All that is wanted of it once its content has been read."""
         return Message(self.head, self.first, [replace(self.parts[0], body=b"")], b"", b"", self.signals, _id=stored_id)
 
@@ -90,7 +90,7 @@ class Message:
             try:
                 if date := email.utils.parsedate_tz(value[:100].decode("latin-1")):
                     return max(0, min(now, email.utils.mktime_tz(date)))
-            except (ValueError, OverflowError, IndexError):
+            except ValueError, OverflowError, IndexError:
                 continue
         return now
 

@@ -22,7 +22,7 @@ class Connection:
     """It reads as bytes come, and stops reading while a message is scanned or the peer is slow to take a reply."""
 
     def __init__(
-        self, peer: socket.socket, session: Session, answer: Answer, on_close: Callable[["Connection"], None]
+        self, peer: socket.socket, session: Session, answer: Answer, on_close: Callable[[Connection], None]
     ) -> None:
         self.last_heard = time.monotonic()
         self._peer, self._session, self._answer, self._on_close = peer, session, answer, on_close

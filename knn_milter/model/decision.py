@@ -33,7 +33,7 @@ class Step(NamedTuple):
     def is_spam(self) -> bool:
         return self.margin >= self.threshold
 
-    def to(self, cause: str, margin: float) -> "Step":
+    def to(self, cause: str, margin: float) -> Step:
         return Step(cause, margin, self.threshold, self.doubt)
 
 

@@ -66,12 +66,12 @@ class Example(NamedTuple):
         deciding = self.claims[-1]
         return deciding.is_ruling and deciding.spam != claim.spam and deciding.at >= claim.at
 
-    def before_its_flip(self) -> "Example":
+    def before_its_flip(self) -> Example:
         """As others had labelled it, if a few users have turned that over."""
         earlier = self.without(self.backers) if self.rests_on_few and len(self.claims) > 1 else None
         return earlier or self
 
-    def without(self, users: Iterable[str]) -> "Example | None":
+    def without(self, users: Iterable[str]) -> Example | None:
         """As it would be if these users had said nothing."""
         unheard = set(users)
         claims = ranked(claim for claim in self.claims if claim.user not in unheard)

@@ -104,7 +104,7 @@ class Generation:
         return values | {"reported": self.reported.rows, "stored": self.stored.rows}
 
     @classmethod
-    def from_bytes(cls, stored: bytes) -> "Generation":
+    def from_bytes(cls, stored: bytes) -> Generation:
         defaults = cls()._stored_values() | _EARLIER_ARRAYS
         with packing.opened(stored) as content:
             values = json.loads(content.readline())

@@ -74,4 +74,4 @@ class Meanings:
         generation, rows = self._generation, meaning.rows
         votes = likeness(meaning.similarities) * generation.meaning_weights[rows]
         columns = generation.meaning_names[rows].astype(str), generation.meaning_labels[rows] > 0, meaning.similarities
-        return list(map(Voter, *(column.tolist() for column in (*columns, votes))))
+        return list(map(Voter, *(column.tolist() for column in (*columns, votes)), strict=True))

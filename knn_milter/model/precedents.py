@@ -58,7 +58,7 @@ class Precedents(NamedTuple):
     keys: NDArray[np.uint64]  # what a search reads of every row, packed closely
 
     @classmethod
-    def of(cls, rows: Rows) -> "Precedents":
+    def of(cls, rows: Rows) -> Precedents:
         return cls(rows, _keys_of(rows))
 
     def like(self, likeness: Likenesses) -> Found:

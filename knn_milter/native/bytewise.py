@@ -5,7 +5,7 @@ take and return `bytes`, and Python calls them like any function.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numba import types
@@ -14,7 +14,7 @@ from knn_milter.native import chars
 from knn_milter.native.emitting import call, intrinsic
 from knn_milter.native.parts import inlined
 
-Bytes: TypeAlias = Any  # `bytes` or an array of uint8, which Numba reads alike
+type Bytes = Any  # `bytes` or an array of uint8, which Numba reads alike
 
 
 def literal(text: bytes) -> Bytes:

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 import numba
 import numpy as np
@@ -23,13 +23,11 @@ from numba.misc.appdirs import AppDirs
 
 from knn_milter import cache
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 
 @overload
-def kernel(function: F, /) -> F: ...
+def kernel[F: Callable[..., Any]](function: F, /) -> F: ...
 @overload
-def kernel(**options: Any) -> Callable[[F], F]: ...
+def kernel[F: Callable[..., Any]](**options: Any) -> Callable[[F], F]: ...
 def kernel(function: Any = None, /, **options: Any) -> Any:
     """Compile on first use: serial, with NumPy's arithmetic errors, cached. Options go to `njit`.
 

@@ -6,16 +6,13 @@ Numba miscompiles `:=`, so kernels do without it.
 import mmap
 import typing
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import llvmlite.binding as llvm
 import numba
 import numpy as np
 from numba import types
 from numba.core import codegen, compiler
-
-F = TypeVar("F", bound=Callable[..., Any])
-R = TypeVar("R")
 
 Small = Annotated[int, np.int32]
 Byte = Annotated[int, np.uint8]
@@ -79,7 +76,7 @@ def _widened(given: Any) -> Any:
     return types.int64 if isinstance(plain, types.Integer) else plain
 
 
-def _part(function: F, is_inlined: bool) -> F:
+def _part[F: Callable[..., Any]](function: F, is_inlined: bool) -> F:
     options: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     part = numba.njit(error_model="numpy", pipeline_class=_PartCompiler, forceinline=is_inlined, **options)(function)
     # Numba would compile it anew for each constant, and each width of integer, that it is called with.
@@ -88,12 +85,12 @@ def _part(function: F, is_inlined: bool) -> F:
     return typing.cast(F, part)
 
 
-def inlined(function: F) -> F:
+def inlined[F: Callable[..., Any]](function: F) -> F:
     """A small part of a kernel. It allocates nothing, and its integers have 64 bits and a sign."""
     return _part(function, True)
 
 
-def routine(function: F) -> F:
+def routine[F: Callable[..., Any]](function: F) -> F:
     """As `inlined`, for a part that is too large to copy into each caller."""
     return _part(function, False)
 
@@ -108,7 +105,7 @@ def _layout(annotation: Any) -> Any:
     return np.dtype([(name, _layout(kind)) for name, kind in fields.items()], align=True)
 
 
-def new_record(fields: type[R]) -> Sequence[R]:
+def new_record[R](fields: type[R]) -> Sequence[R]:
     """Zeros, laid out as the class's annotations say. `Annotated[list[X], N]` stands for N of X.
 
     It comes as an array of one, because Python takes long to hand a bare record to a kernel. Kernels pass records by

@@ -37,7 +37,7 @@ class Extracted(NamedTuple):
     likenesses: Likenesses
     lists: Integers  # the mailing list that it came through, or 0
 
-    def only(self, rows: Sequence[int]) -> "Extracted":
+    def only(self, rows: Sequence[int]) -> Extracted:
         at = np.array(rows, np.int64)
         columns = self.bounds[at], self.attributes[at], self.hits[at], self.likenesses[at], self.lists[at]
         return Extracted(self.ids, *columns)

@@ -33,7 +33,7 @@ class _Trial(NamedTuple):
     ours: Floats
     theirs: Floats
 
-    def only(self, rows: Flags) -> "_Trial":
+    def only(self, rows: Flags) -> _Trial:
         return _Trial(self.spam[rows], self.ours[rows], self.theirs[rows])
 
     @property

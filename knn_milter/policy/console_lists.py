@@ -5,15 +5,13 @@ The service cannot write to its settings, so these are two list files in `state_
 
 import dataclasses
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from knn_milter.config.entries import parse_sender
 from knn_milter.config.serving import AllowLists, Lists
 from knn_milter.errors import UserError
 from knn_milter.files import replace
 from knn_milter.store.lists import ALLOWED, BLOCKED
-
-L = TypeVar("L", bound=Lists)
 
 _FILES = {True: ALLOWED, False: BLOCKED}
 
@@ -23,7 +21,7 @@ class Listed(NamedTuple):
     is_allowed: bool
 
 
-def joined(lists: L, state_dir: Path) -> L:
+def joined[L: Lists](lists: L, state_dir: Path) -> L:
     path = state_dir / _FILES[isinstance(lists, AllowLists)]
     try:
         path.stat()

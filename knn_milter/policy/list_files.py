@@ -5,15 +5,12 @@ import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TypeVar
 
 from knn_milter.config import entries
 from knn_milter.config.serving import Lists
 from knn_milter.config.text_files import COMMENT, decode, read_bytes
 from knn_milter.errors import UserError
 from knn_milter.mail.networks import Networks
-
-T = TypeVar("T")
 
 
 class Senders:
@@ -72,7 +69,7 @@ def read_phrases(lists: Lists) -> list[Phrases]:
     return [phrases for phrases in found if phrases]
 
 
-def _entries(path: Path, data: bytes, parse: Callable[[str], T]) -> Iterator[T]:
+def _entries[T](path: Path, data: bytes, parse: Callable[[str], T]) -> Iterator[T]:
     for number, line in enumerate(decode(path, data).splitlines(), 1):
         if entry := COMMENT.sub("", line).strip():
             try:

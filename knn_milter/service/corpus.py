@@ -29,7 +29,7 @@ class Corpus(NamedTuple):
     def distinct(self, positions: Iterable[int]) -> list[Example]:
         return list({self.examples[at].id: self.examples[at] for at in positions}.values())
 
-    def newest(self, most: int) -> "Corpus":
+    def newest(self, most: int) -> Corpus:
         """A scarce class still gets a tenth of the places."""
         spam = [at for at, example in enumerate(self.examples) if example.spam]
         ham = [at for at, example in enumerate(self.examples) if not example.spam]

@@ -72,7 +72,7 @@ def read_claims(index: Path) -> dict[tuple[str, bool], Exported]:
             signals = msgspec.convert(more[0], Signals) if more else NO_SIGNALS
             found[name, claims[-1].spam] = Exported(claims, signals, tuple(map(str, more[1])) if more[1:] else ())
         return found
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return {}
     except (OSError, ValueError, TypeError, IndexError, msgspec.ValidationError) as error:
         raise UserError(f"cannot read {path} ({error}); remove it to learn the labels alone") from None

@@ -120,7 +120,7 @@ class _Growth:
 
 
 def _settle(
-    config: Config, store: Store, live: "LiveModel | None", wants_refit: bool, is_single: bool, waits: bool
+    config: Config, store: Store, live: LiveModel | None, wants_refit: bool, is_single: bool, waits: bool
 ) -> str:
     """Refit or fold in, if that is due. Returns why a refit was refused."""
 

@@ -4,7 +4,6 @@ import collections
 import logging
 import threading
 import time
-from typing import TypeVar
 
 from knn_milter.config import Config
 from knn_milter.failure import guarded
@@ -19,7 +18,6 @@ from knn_milter.store.recent import RecentMail
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 Scanned = tuple[float, str, Message, Envelope, Scan]  # with its time and its queue id
 
 _WRITE_SECONDS, _EXPIRY_SECONDS = 0.2, 60
@@ -29,7 +27,7 @@ _MOST_WAITING_BYTES = 64 << 20
 _MOST_RECIPIENTS = 10  # that are kept of an envelope
 
 
-def _taken(waiting: collections.deque[T]) -> list[T]:
+def _taken[T](waiting: collections.deque[T]) -> list[T]:
     """Another thread may append meanwhile."""
     return [waiting.popleft() for _ in range(len(waiting))]
 

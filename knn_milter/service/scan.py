@@ -42,12 +42,12 @@ class Scanner:
         self._completer, self._recent = completer or Completer.of(config), RecentMail(config.state_dir, config.recent)
 
     @classmethod
-    def of_store(cls, config: Config, store: Store) -> "Scanner":
+    def of_store(cls, config: Config, store: Store) -> Scanner:
         """With the model as it is now."""
         policy, live = Policy(config), LiveModel(config, store)
         return cls(config, policy, live.model(), live.extractor)
 
-    def with_model(self, model: Model) -> "Scanner":
+    def with_model(self, model: Model) -> Scanner:
         """It takes this one's place."""
         old, new = self.model.generation, model.generation
         scanner = copy.copy(self)

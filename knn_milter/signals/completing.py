@@ -16,7 +16,7 @@ class Completer:
     identity: Identity
 
     @classmethod
-    def of(cls, config: Config) -> "Completer":
+    def of(cls, config: Config) -> Completer:
         return cls(config.authserv_ids, read_identity(config.site))
 
     def complete(self, message: Message) -> Message:

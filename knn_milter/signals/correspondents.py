@@ -93,5 +93,5 @@ def _written(text: bytes) -> float | None:
     try:
         date = email.utils.parsedate_tz(found[1].decode("latin-1")) if found else None
         return email.utils.mktime_tz(date) + 1 if date else None  # a date has no fractions of a second
-    except (ValueError, OverflowError, IndexError):
+    except ValueError, OverflowError, IndexError:
         return None

@@ -57,7 +57,7 @@ class Inquirer:
         self.client_lists = BlockLists(config.dns.client_lists, "clients", warn)
         self.link_lists = BlockLists(config.dns.link_lists, "links", warn)
 
-    def begin(self, envelope: Envelope, knows_sender: bool = True) -> "Inquiry":
+    def begin(self, envelope: Envelope, knows_sender: bool = True) -> Inquiry:
         """The recipients need not be known yet."""
         return Inquiry(self, envelope, knows_sender)
 

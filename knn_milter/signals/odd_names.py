@@ -25,9 +25,9 @@ async def ask(servers: Sequence[str], name: str, kind: int, seconds: float) -> l
         resolver.nameservers = [dns.nameserver.Do53Nameserver(*parse_server(server)) for server in servers]
         whole_name = dns.name.Name([*name.encode().split(b"."), b""])
         records = await resolver.resolve(whole_name, dns.rdatatype.RdataType(kind), lifetime=seconds)
-    except (dns.resolver.NXDOMAIN, dns.resolver.NoAnswer):
+    except dns.resolver.NXDOMAIN, dns.resolver.NoAnswer:
         return []
-    except (dns.exception.DNSException, OSError, ValueError):
+    except dns.exception.DNSException, OSError, ValueError:
         return None
     if kind == dns.rdatatype.TXT:
         return [b"".join(record.strings) for record in records]

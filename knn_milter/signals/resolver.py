@@ -149,7 +149,7 @@ class Resolver:
         self._odd_questions.add(task)
         task.add_done_callback(self._odd_questions.remove)
 
-    def _on_reply(self, channel: "_Channel", number: int, question: Question, reply: Any, error: int | None) -> None:
+    def _on_reply(self, channel: _Channel, number: int, question: Question, reply: Any, error: int | None) -> None:
         channel.under_way.discard(number)
         if error is None:
             records = [_text(question[1], record.data) for record in reply.answer if record.type == question[1]]
@@ -274,7 +274,7 @@ def server_addresses(servers: Sequence[str]) -> list[str]:
     for host, port in map(parse_server, servers):
         try:
             found = socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM)
-        except (OSError, UnicodeError):
+        except OSError, UnicodeError:
             raise UserError(f"dns.servers: cannot find the address of {host!r}; give the address instead") from None
         for family, _, _, _, (address, *_) in found:
             addresses.append(f"[{address}]:{port}" if family == socket.AF_INET6 else f"{address}:{port}")

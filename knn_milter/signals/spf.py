@@ -76,7 +76,7 @@ class _Query(pyspf.query):  # type: ignore[misc]
             self._guess()
             self._cpu_left = self._cpu_limit - time.thread_time()
             return waiting.answer
-        except (LookupError, ValueError, NameError, TypeError, OSError):  # how pyspf fails on some malformed macros
+        except LookupError, ValueError, NameError, TypeError, OSError:  # how pyspf fails on some malformed macros
             return "permerror"
 
     def _guess(self) -> None:

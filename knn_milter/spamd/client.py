@@ -112,7 +112,7 @@ class Client:
         return min(left, self._idle_seconds)
 
 
-def _inflated(inflater: "zlib._Decompress", data: bytes) -> bytes:
+def _inflated(inflater: zlib._Decompress, data: bytes) -> bytes:
     try:
         return b"" if inflater.eof else inflater.decompress(data, PIECE_BYTES)
     except zlib.error:

@@ -55,7 +55,7 @@ class Generations(Database):
                 file = stack.enter_context((self.path / name).open("rb+"))
             try:
                 fcntl.lockf(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))  # children do not inherit this kind
-            except (BlockingIOError, PermissionError):
+            except BlockingIOError, PermissionError:
                 raise Busy(f"another run is already maintaining {self.path}; wait for it to end") from None
             yield
 

@@ -119,7 +119,7 @@ class RecentMail:
             if database.total_changes > changes:  # or the log would keep the bytes
                 database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
-    def erase(self, person: "Person", dry_run: bool) -> int:
+    def erase(self, person: Person, dry_run: bool) -> int:
         """Remove what names them, to the last byte, or raise UserError. Returns the number of rows."""
         try:
             if not (database := self._open()):
@@ -227,7 +227,7 @@ def open_recent(config: Config) -> RecentMail:
     return RecentMail(config.state_dir, config.recent)
 
 
-def names_person(person: "Person", stored: bytes) -> bool:
+def names_person(person: Person, stored: bytes) -> bool:
     came = msgspec.json.decode(stored, type=Signals).envelope
     addresses = (came.sender, *came.recipients) if came else ()
     return any(map(person.is_called, addresses)) or person.is_in(*addresses)

@@ -29,7 +29,7 @@ def read_traffic(state_dir: Path) -> Counter[Bucket]:
     try:
         rows = json.loads((state_dir / FILE).read_bytes())
         return Counter({Bucket(int(hour), str(label), int(score)): int(count) for hour, label, score, count in rows})
-    except (FileNotFoundError, ValueError, TypeError):
+    except FileNotFoundError, ValueError, TypeError:
         return Counter()
 
 

@@ -15,7 +15,7 @@ def read_troubles(state_dir: Path) -> dict[str, float]:
     """Those of the last hour. A missing or damaged file holds none."""
     try:
         found = msgspec.json.decode((state_dir / FILE).read_bytes(), type=dict[str, float])
-    except (OSError, msgspec.DecodeError):
+    except OSError, msgspec.DecodeError:
         return {}
     return {text: at for text, at in found.items() if at > time.time() - _KEPT_SECONDS}
 

@@ -39,7 +39,7 @@ def change_list(config: Config, listed: console_lists.Listed, is_added: bool) ->
         (console_lists.add if is_added else console_lists.remove)(config.state_dir, listed)
 
 
-def audit(config: Config) -> list["Audited"]:
+def audit(config: Config) -> list[Audited]:
     from knn_milter.service import audit, corpus, suspects
 
     with open_store(config, readonly=True) as store:

@@ -17,7 +17,7 @@ class Count(NamedTuple):
 
     least: int
     most: int
-    terms: tuple["Expression", ...]
+    terms: tuple[Expression, ...]
 
 
 Expression = str | Count

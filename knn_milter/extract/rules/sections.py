@@ -117,7 +117,7 @@ def _can_be_empty(tokens: list[str], *ignored: str) -> bool:
     kept = (token for token in tokens if token not in _CASE_SWITCHES + ignored)
     try:
         return bool(re.fullmatch("".join("x" if token[0] in "^$[\\" else token for token in kept), ""))
-    except (re.error, OverflowError, RecursionError):  # Hyperscan will name the cause
+    except re.error, OverflowError, RecursionError:  # Hyperscan will name the cause
         return False
 
 

@@ -51,7 +51,7 @@ def _key(record: bytes) -> Key | None:
         lists = {name: value.lower().split(b":") for name, value in tags.items()}
         kind, flags = tags.get(b"k", b"rsa").lower(), lists.get(b"t", [])
         public = ed25519.Ed25519PublicKey.from_public_bytes(material) if kind == b"ed25519" else _rsa_key(material)
-    except (ValueError, UnsupportedAlgorithm):  # a revoked key is empty
+    except ValueError, UnsupportedAlgorithm:  # a revoked key is empty
         return None
     is_for_mail = not {b"*", b"email"}.isdisjoint(lists.get(b"s", [b"*"]))
     if tags.get(b"v", b"DKIM1").upper() != b"DKIM1" or not is_for_mail or b"sha256" not in lists.get(b"h", [b"sha256"]):

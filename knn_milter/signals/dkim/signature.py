@@ -90,7 +90,7 @@ def parse_signature(field: Field, is_arc: bool = False) -> Signature | None:
     """None if it is malformed."""
     try:
         return _parsed(field, is_arc) if len(field.value) <= _LONGEST_FIELD else None
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return None
 
 

@@ -79,7 +79,7 @@ class SharedRecent(RecentMail):
                     found[name] = msgspec.json.decode(signals, type=Signals)
         return found
 
-    def erase(self, person: "Person", dry_run: bool) -> int:
+    def erase(self, person: Person, dry_run: bool) -> int:
         own = super().erase(person, dry_run)
         with self._session.connected() as database, database.patient(None):
             nodes.wait_for_senders(database)

@@ -71,7 +71,7 @@ class _Recorder:
         if self._txn.delete(key, db=db):
             self.written[self._names[id(db)], key] = None
 
-    def cursor(self, db: Any) -> "_ReadingCursor":
+    def cursor(self, db: Any) -> _ReadingCursor:
         return _ReadingCursor(self._txn.cursor(db))
 
 

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from knn_milter.store.database import FORMAT
 from tests.samples import samples
-from tests.site import Site, letter
+from tests.site import ENCODER, Site, letter
 
 
 def main():
     with tempfile.TemporaryDirectory() as folder:
-        site = Site(Path(folder)).train(25, 25)
+        site = Site(Path(folder), meaning={"model": str(ENCODER)}).train(25, 25)
         report, mistake = letter("hives", "lease a beehive today and collect honey dividends"), letter("slip", "oops")
         site.learn([], samples(True, 1), "--user", "sales@example.com")
         site.run("maintain")

@@ -10,6 +10,7 @@ MOST_RISE, MOST_FALL = 0.6, 0.2  # by the references' vote
 ALIKE = 0.6  # the cosine from which a message may be a rewording of a report
 PLAINLY_NEARER = 0.15  # to the report than to any reference of the other class
 _UNKNOWN_MAIL = -0.45  # from this margin on, a message can follow a report of spam however high theta is
+_LIKE_HAM = -0.6  # below this vote, a report of spam shares only its topic with the message
 _LARGEST_VOTE = 1.2
 _CAUTION = 3  # a vote for ham counts so many times its share
 
@@ -35,6 +36,7 @@ class Meaning(NamedTuple):
         """The nearest report. Those of which the message is a near copy have checks of their own."""
         user = user_key(recipient) if recipient else None
         heard = [each for each in self.rewordings if each.is_shared or each.user == user]
+        heard = [each for each in heard if not each.spam or self.vote >= _LIKE_HAM]
         nearest = max(heard, key=lambda each: (each.similarity, each.user == user), default=None)
         return None if nearest and nearest.id in copied else nearest
 

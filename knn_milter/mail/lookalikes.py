@@ -1,9 +1,10 @@
 """Characters that pass for ASCII letters and digits."""
 
 import importlib.resources
-import json
 import string
 import unicodedata
+
+import msgspec
 
 # Letterlike symbols, and circled, full-width, mathematical and squared letters.
 _STYLED = ((0x2102, 0x2131), (0x24B6, 0x24E9), (0xFF10, 0xFF5A), (0x1D400, 0x1D7FF), (0x1F130, 0x1F149))
@@ -27,10 +28,11 @@ def twins() -> dict[int, str]:
     Scripts without capitals are left out: Hebrew and Arabic join their own prefixes to Latin words.
     """
     # The library's functions would keep all of its tables in memory, and import an HTTP client.
-    listed = json.loads(importlib.resources.files("confusable_homoglyphs").joinpath("confusables.json").read_bytes())
+    data = importlib.resources.files("confusable_homoglyphs").joinpath("confusables.json").read_bytes()
+    listed = msgspec.json.decode(data, type=dict[str, msgspec.Raw])  # parsing all of it would slow every start
     found = {ord(twin): letter for twin, letter in _UNLISTED.items()}
     for letter in string.ascii_letters:
-        for twin in (entry["c"] for entry in listed.get(letter, ())):
+        for twin in (entry["c"] for entry in msgspec.json.decode(listed.get(letter, b"[]"))):
             has_case = len(twin) == 1 and unicodedata.category(twin) in ("Ll", "Lu")
             if has_case and ord(twin) >= _FIRST_PHONETIC and twin not in _AFRICAN:
                 found[ord(twin)] = "I" if letter == "l" and twin.isupper() else letter  # the data make I and l one
